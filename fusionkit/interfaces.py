@@ -1,0 +1,173 @@
+"""What a prior, a solver, a weighter and a projection must provide."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+
+import attrs
+
+from fusionkit.messages import unknown
+
+if TYPE_CHECKING:
+    from fusionkit._typing import Array
+    from fusionkit.engine.codes import Codes
+    from fusionkit.engine.context import FitContext
+    from fusionkit.engine.problem import Problem
+    from fusionkit.engine.state import State
+
+
+class Component:
+    """A frozen attrs value whose fields are its parameters."""
+
+    __slots__ = ()
+
+    def fit(self, context: FitContext) -> Self:
+        """Learn from the training data, and return the result as a new value."""
+        return self
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters by name, as scikit-learn asks for them."""
+        cls: type = type(self)
+        fields = attrs.fields(cls) if attrs.has(cls) else ()
+        return {field.alias: getattr(self, field.name) for field in fields if field.init}
+
+    def with_params(self, **params: Any) -> Self:
+        """A copy with some parameters changed."""
+        current = self.get_params()
+        for name in params:
+            if name not in current:
+                raise ValueError(unknown(f"{type(self).__name__} parameter", name, current))
+        return type(self)(**current | params) if params else self
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+
+@attrs.frozen(eq=False)
+class RowProx:
+    """The compiled prox of a penalty that treats each atom's row of the code on its own.
+
+    Attributes
+    ----------
+    function : numba.njit function
+        ``function(rows, steps, parameters)`` overwrites each ``rows[:, j]``, the S coefficients
+        of atom j, with its prox at step ``steps[j]``. All three are C-ordered float64 arrays.
+        It must map zero to zero.
+    parameters : sequence of float
+        Handed to `function` as a 1-D array.
+    is_norm : bool
+        Whether doubling a row doubles the penalty behind `function`. The solver then derives a
+        duality gap from `function` alone.
+    ridge : float
+        The prior adds ``ridge / 2 * |codes|^2``, which `function` leaves out.
+    """
+
+    function: Callable[[Array, Array, Array], None]
+    parameters: Sequence[float] | Array = ()
+    is_norm: bool = False
+    ridge: float = 0.0
+
+
+class Prior(Component, abc.ABC):
+    """A penalty on codes of shape (..., N, S): N atoms by S modalities.
+
+    `value` and `prox` are enough. The other methods return None unless a prior offers them.
+    """
+
+    __slots__ = ()
+
+    convex: ClassVar[bool] = True
+    """False keeps the prior from solvers that rely on convexity."""
+
+    @abc.abstractmethod
+    def value(self, codes: Array) -> Array:
+        """The penalty: (..., N, S) -> (...)."""
+
+    @abc.abstractmethod
+    def prox(self, codes: Array, step: float) -> Array:
+        """The U that minimises ``step * value(U) + |U - codes|^2 / 2``, as a new array."""
+
+    def dual_norm(self, gradients: Array) -> Array | None:
+        """For a norm, the least t with ``prox(gradients, t) == 0``. It buys a duality gap."""
+        return None
+
+    def conjugate(self, gradients: Array) -> Array | None:
+        """The largest ``<gradients, U> - value(U)``, if always finite. It buys a duality gap."""
+        return None
+
+    def row_prox(self, n_modalities: int) -> RowProx | None:
+        """A compiled prox. It buys the working-set solver."""
+        return None
+
+    def l1_slopes(self, n_modalities: int) -> Array | None:
+        """For a weighted l1 norm, the (S, 2) costs of a unit positive and negative coefficient.
+
+        With `row_prox`, whose ridge it shares, it buys the active-set solver.
+        """
+        return None
+
+    def with_weights(self, weights: Array) -> Self:
+        """The penalty under the (n, S) weights of a weighter that acts on the penalty."""
+        return self
+
+
+class Solver(Component, abc.ABC):
+    """An algorithm that minimises a `Problem` under a prior."""
+
+    __slots__ = ()
+
+    preference: ClassVar[int] = 0
+    """``solver="auto"`` takes the highest among the solvers that fit."""
+
+    @abc.abstractmethod
+    def supports(self, prior: Prior) -> bool:
+        """Whether this solver can minimise under `prior`."""
+
+    def suits(self, problem: Problem, prior: Prior) -> bool:
+        """Whether ``solver="auto"`` may use it here, given that it supports the prior."""
+        return True
+
+    @abc.abstractmethod
+    def solve(self, problem: Problem, prior: Prior, start: Codes | None) -> Codes:
+        """Code every row of `problem`, from `start` if one is given."""
+
+
+class Weighter(Component, abc.ABC):
+    """A judge of each modality's quality in each sample. The engine owns the loop."""
+
+    __slots__ = ()
+
+    acts_on: ClassVar[Literal["coding", "decision", "penalty"]] = "coding"
+    """Weights always enter the decision. "coding" also puts them on the squared errors, and
+    "penalty" hands them to the prior."""
+
+    @abc.abstractmethod
+    def weigh(self, state: State) -> Array:
+        """Weights of shape (n, S), in [0, 1]."""
+
+    def n_rounds(self) -> int:
+        """The most times that weighing and coding alternate."""
+        return 1
+
+    def first_weights(self, n_modalities: int) -> float | Array:
+        """The weights of the first coding."""
+        return 1.0
+
+    def rescales(self) -> bool:
+        """Whether each row's weights are divided by their largest before coding.
+
+        Otherwise falling weights act as a rising alpha, and can empty the code.
+        """
+        return True
+
+
+class Projection(Component, abc.ABC):
+    """A choice of directions in each view, for `FeatureFusion`."""
+
+    __slots__ = ()
+
+    @abc.abstractmethod
+    def directions(self, views: Sequence[Array], y: Array | None, n_components: int) -> list[Array]:
+        """One matrix of directions for each reduced, centred view."""
