@@ -1,0 +1,1 @@
+"""Dictionary, then solver and prior alternating with the weighter, then class residuals."""

@@ -1,0 +1,42 @@
+"""A dictionary whose atoms belong to classes."""
+
+from __future__ import annotations
+
+import abc
+from typing import TYPE_CHECKING
+
+import attrs
+
+from fusionkit._typing import Array
+from fusionkit.engine.codes import Codes
+from fusionkit.engine.dictionary import Dictionary
+from fusionkit.engine.problem import Problem
+from fusionkit.engine.residuals import class_residuals
+from fusionkit.interfaces import Component
+
+if TYPE_CHECKING:
+    from fusionkit.engine.context import FitContext
+    from fusionkit.engine.engine import Engine
+
+
+@attrs.frozen(eq=False)
+class Atoms:
+    """A dictionary, and the class of each atom as a number below `n_classes`."""
+
+    dictionary: Dictionary
+    labels: Array
+    n_classes: int
+
+    def class_residuals(self, problem: Problem, codes: Codes) -> Array:
+        """(n, S, C): how badly each class accounts for each modality."""
+        return class_residuals(problem, codes, self.labels, self.n_classes)
+
+
+class AtomLearner(Component, abc.ABC):
+    """A choice of atoms other than the training rows."""
+
+    __slots__ = ()
+
+    @abc.abstractmethod
+    def learn(self, engine: Engine, context: FitContext) -> Atoms:
+        """Learn atoms from `engine.atoms`, the training rows. Its prior is not yet fitted."""

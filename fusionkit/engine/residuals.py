@@ -1,0 +1,71 @@
+"""How much of each sample the atoms of each class leave unexplained."""
+
+from __future__ import annotations
+
+import numba
+import numpy as np
+
+from fusionkit._typing import Array
+from fusionkit.engine.codes import Codes
+from fusionkit.engine.problem import Problem
+
+
+def class_residuals(problem: Problem, codes: Codes, labels: Array, n_classes: int) -> Array:
+    """(n, S, C) squared errors that remain when only one class's atoms are kept."""
+    residuals = np.repeat(problem.energies[:, :, None], n_classes, axis=2)
+    correlations = np.ascontiguousarray(problem.correlations.transpose(2, 0, 1))
+    dictionary = problem.dictionary
+    if (grams := dictionary.grams) is not None:
+        atoms = codes.atoms
+        _subtract(residuals, correlations, grams, labels, codes.offsets, atoms, codes.values)
+    else:
+        for row in np.flatnonzero(codes.sizes):
+            entries = slice(*codes.offsets[row : row + 2])
+            atoms = codes.atoms[entries]
+            _subtract(
+                residuals[row : row + 1],
+                correlations[:, row : row + 1].take(atoms, axis=2),
+                dictionary.gram_block(atoms, atoms),
+                labels[atoms],
+                np.array([0, len(atoms)]),
+                np.arange(len(atoms)),
+                codes.values[entries],
+            )
+    return np.maximum(residuals, 0, out=residuals)
+
+
+def residuals(problem: Problem, codes: Codes) -> Array:
+    """(n, S) squared errors that all the atoms together leave."""
+    one_class = np.zeros(codes.n_atoms, dtype=np.intp)
+    return class_residuals(problem, codes, one_class, 1)[:, :, 0]
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _subtract(
+    residuals: Array,
+    correlations: Array,
+    grams: Array,
+    labels: Array,
+    offsets: Array,
+    atoms: Array,
+    values: Array,
+) -> None:
+    # Each class's entries are chained, so that only pairs within a class are visited.
+    latest = np.empty(residuals.shape[2], np.intp)
+    previous = np.empty(len(atoms), np.intp)
+    for row in range(len(offsets) - 1):
+        latest[:] = -1
+        for entry in range(offsets[row], offsets[row + 1]):
+            atom = atoms[entry]
+            label = labels[atom]
+            previous[entry] = latest[label]
+            latest[label] = entry
+            for s in range(len(grams)):
+                value = values[entry, s]
+                if value != 0:
+                    slope = correlations[s, row, atom] - grams[s, atom, atom] * value / 2
+                    other = previous[entry]
+                    while other >= 0:
+                        slope -= grams[s, atom, atoms[other]] * values[other, s]
+                        other = previous[other]
+                    residuals[row, s, label] -= 2 * value * slope
