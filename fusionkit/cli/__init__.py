@@ -1,0 +1,12 @@
+"""The command line. Commands import what they need when they run, to keep --help quick."""
+
+import click
+
+from fusionkit.cli.demo import demo
+from fusionkit.cli.plugins import plugins
+
+
+@click.group(commands=[demo, plugins])
+@click.version_option(package_name="scikit-fusionkit")
+def main() -> None:
+    """Classify what several sensors observed at once, and learn which sensor to distrust."""

@@ -1,0 +1,142 @@
+"""What every estimator accepts as `X` and `y`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from fusionkit._typing import Array
+from fusionkit.layout import Layout, column_order
+from fusionkit.messages import unknown
+from fusionkit.views import Views
+
+
+def as_views(X: Any) -> Views | None:
+    """`X` as `Views` if it holds one matrix per modality; None if it is a single table."""
+    if isinstance(X, Views):
+        return X
+    listed = isinstance(X, list | tuple) and len(X) > 0 and (X[0] is None or np.ndim(X[0]) == 2)
+    return Views(X) if listed or isinstance(X, Mapping) else None
+
+
+def per_row(name: str, values: Any, views: Views) -> Any:
+    """Labels or groups in the order of the rows. A pandas Series is matched by its index."""
+    length = len(values) if hasattr(values, "__len__") else len(np.asarray(values))
+    if length != len(views):
+        raise ValueError(
+            f"Found inconsistent numbers of samples: {name} has {length} rows, but X has "
+            f"{len(views)}. Give one for each sample."
+        )
+    if views.index is None or not hasattr(values, "iloc") or values.index.equals(views.index):
+        return values
+    known = values.index.isin(views.index)
+    if known.all() and values.index.is_unique:
+        return values.reindex(views.index)
+    if not known.any() or type(values.index).__name__ == "RangeIndex":  # it labels nothing in X
+        return values
+    raise ValueError(
+        f"The index of {name} cannot be matched to the rows of X. Give both the same row labels, "
+        f"or pass {name} as an array in the order of X."
+    )
+
+
+def class_labels(y: Any, views: Views) -> Array:
+    """The checked class label of each row."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    y = column_or_1d(per_row("y", y, views), warn=True)
+    if y.dtype.kind in "Of":
+        import pandas as pd
+
+        if len(unlabelled := np.flatnonzero(pd.isna(y))):
+            raise ValueError(f"Input y contains NaN in row {unlabelled[0]}. Label or drop the row.")
+    check_classification_targets(y)
+    return y
+
+
+class ViewsInputMixin:
+    """Takes `Views`, a dict or list of matrices, or one table cut up by `self.modalities`."""
+
+    modalities: Mapping[str, Any] | None
+    layout_: Layout
+    n_features_in_: int
+
+    def _fit_views(self, X: Any) -> Views:
+        """The training data as `Views`, whose layout is remembered."""
+        views = as_views(X)
+        if views is None:
+            views = self._cut(X, reset=True)
+        else:
+            self.__dict__.pop("feature_names_in_", None)
+            self.n_features_in_ = views.shape[1]
+        if not len(views):
+            raise ValueError("X has no rows. Fitting needs at least one sample.")
+        self.layout_ = Layout.of(views)
+        return views
+
+    def _match_views(self, X: Any) -> Views:
+        """New data as `Views` in the training layout."""
+        check_is_fitted(self)
+        views = as_views(X)
+        if views is None:
+            if self.modalities is None and len(self.layout_.names) > 1:
+                raise ValueError(
+                    f"Got one table, but the model was fitted on {', '.join(self.layout_.names)}. "
+                    "Pass Views, or a dict of matrices by modality."
+                )
+            views = self._cut(X, reset=False)
+        return self.layout_.match(views)
+
+    def _cut(self, X: Any, reset: bool) -> Views:
+        fitted = () if reset else tuple(getattr(self, "feature_names_in_", ()))
+        given = tuple(getattr(X, "columns", ()))
+        if fitted and given != fitted and set(given) == set(fitted):
+            X = X[[given[place] for place in column_order("X", given, fitted)]]
+        headers = [*getattr(X, "columns", fitted)]
+        if self.modalities is None:
+            return Views([validate_data(self, X, reset=reset, accept_sparse="csr")])
+        if not isinstance(self.modalities, Mapping):
+            raise ValueError("modalities must map each name to its columns: {'eye': [0, 1], ...}.")
+        if not hasattr(X, "columns"):
+            X = validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+        else:  # columns that no modality uses, such as ids, may hold text
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        table = X.iloc if hasattr(X, "iloc") else X
+        views = Views(
+            {
+                name: table[:, _positions(name, columns, headers, X.shape[1])]
+                for name, columns in self.modalities.items()
+            }
+        )
+        views.index = None  # beside one table, y goes by position, as everywhere in scikit-learn
+        return views
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _positions(name: str, columns: Any, headers: list[Any], width: int) -> slice | list[int]:
+    """A modality's columns, given as a slice, positions or names."""
+    if isinstance(columns, slice):
+        return columns
+    positions = []
+    for column in [columns] if isinstance(columns, str | int) else columns:
+        if isinstance(column, str):
+            if column not in headers:
+                raise ValueError(f"Modality {name!r}: {unknown('column', column, headers)}")
+            positions.append(headers.index(column))
+        elif isinstance(column, bool | np.bool_) or not -width <= column < width:
+            raise ValueError(
+                f"Modality {name!r} asks for column {column}, but X has {width}. Give names, "
+                "positions or a slice."
+            )
+        else:
+            positions.append(int(column))
+    return positions

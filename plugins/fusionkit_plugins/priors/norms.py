@@ -1,0 +1,143 @@
+"""Priors that sum Euclidean norms over groups of modalities, atom by atom."""
+
+import abc
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+import fusionkit as fk
+from fusionkit import Array
+from fusionkit_plugins.priors.group_prox import group_prox, pack
+
+Grouping = tuple[Sequence[Sequence[int]], Sequence[float]]
+
+
+@attrs.frozen(kw_only=True)
+class ElasticNorm(fk.Prior):
+    """A norm, with the two options that every convex built-in prior has."""
+
+    ridge: float = attrs.field(default=0.0, validator=fk.validators.number())
+    positive: bool = attrs.field(default=False, validator=attrs.validators.in_([False, True]))
+
+    @abc.abstractmethod
+    def norm(self, codes: Array) -> Array:
+        """The penalty without the options."""
+
+    @abc.abstractmethod
+    def shrink(self, codes: Array, step: float) -> Array:
+        """The prox of `norm`, as a new array."""
+
+    @abc.abstractmethod
+    def polar(self, gradients: Array) -> Array:
+        """The dual of `norm`."""
+
+    def value(self, codes: Array) -> Array:
+        value = self.norm(codes)
+        if self.ridge:
+            value = value + self.ridge / 2 * squared_length(codes)
+        return np.where((codes < 0).any(axis=(-2, -1)), np.inf, value) if self.positive else value
+
+    def prox(self, codes: Array, step: float) -> Array:
+        shrunk = self.shrink(self._allowed(codes), step)
+        return shrunk / (1 + step * self.ridge) if self.ridge else shrunk
+
+    def dual_norm(self, gradients: Array) -> Array | None:
+        return None if self.ridge else self.polar(self._allowed(gradients))
+
+    def conjugate(self, gradients: Array) -> Array | None:
+        if not self.ridge:
+            return None
+        return squared_length(self.shrink(self._allowed(gradients), 1.0)) / (2 * self.ridge)
+
+    def _allowed(self, codes: Array) -> Array:
+        return np.maximum(codes, 0) if self.positive else codes
+
+
+@attrs.frozen(kw_only=True)
+class GroupNorm(ElasticNorm):
+    """The weighted sum, over atoms and nested groups of modalities, of Euclidean norms."""
+
+    @abc.abstractmethod
+    def grouping(self, n_modalities: int) -> Grouping:
+        """The groups, as positions, and their weights."""
+
+    def norm(self, codes: Array) -> Array:
+        squares = np.moveaxis(np.square(codes, dtype=float), -1, 0)
+        groups, weights = self.grouping(len(squares))
+        norms = [np.sqrt(sum(squares[s] for s in group)).sum(axis=-1) for group in groups]
+        return np.tensordot(weights, norms, axes=1)
+
+    def shrink(self, codes: Array, step: float | Array) -> Array:
+        by_modality = np.array(np.moveaxis(codes, -1, 0), dtype=float, order="C")
+        steps = np.broadcast_to(step, by_modality.shape[1:]).astype(float, order="C").ravel()
+        parameters = pack(*self.grouping(len(by_modality)), positive=False)
+        group_prox(by_modality.reshape(len(by_modality), -1), steps, parameters)
+        return np.moveaxis(by_modality, 0, -1)
+
+    def polar(self, gradients: Array) -> Array:
+        # Newton's method on |prox(v, t)| = 0 climbs to the least root from any lower bound.
+        lengths = np.sqrt(np.einsum("...s,...s->...", gradients, gradients))
+        flat = gradients.reshape(-1, *gradients.shape[-2:])
+        bounds = lengths.max(axis=-1).ravel() / sum(self.grouping(flat.shape[2])[1])
+        owners, atoms = np.nonzero(self.shrink(flat, bounds[:, None]).any(axis=2))
+        rows = flat[owners, atoms]
+        while len(rows):
+            steps = bounds[owners]
+            shrunk = self.shrink(rows, steps)
+            left = shrunk.any(axis=1)
+            rows, shrunk, steps, owners = rows[left], shrunk[left], steps[left], owners[left]
+            roots = steps + np.square(shrunk).sum(axis=1) / self.norm(shrunk[:, None])
+            np.maximum.at(bounds, owners, roots * (1 + 1e-14))
+        return bounds.reshape(gradients.shape[:-2])
+
+    def row_prox(self, n_modalities: int) -> fk.RowProx:
+        parameters = pack(*self.grouping(n_modalities), self.positive)
+        return fk.RowProx(group_prox, parameters, is_norm=True, ridge=self.ridge)
+
+    def l1_slopes(self, n_modalities: int) -> Array | None:
+        slopes = np.zeros((n_modalities, 2))
+        for group, weight in zip(*self.grouping(n_modalities), strict=True):
+            if len(group) > 1 and weight > 0:
+                return None
+            slopes[group[0]] += weight
+        if self.positive:
+            slopes[:, 1] = np.inf
+        return slopes
+
+
+@attrs.frozen(kw_only=True)
+class L1(GroupNorm):
+    """The sum of absolute coefficients: each modality picks its atoms alone.
+
+    Parameters
+    ----------
+    ridge : float
+        Adds ``ridge / 2 * |codes|^2``.
+    positive : bool
+        Forbids negative coefficients.
+    """
+
+    def grouping(self, n_modalities: int) -> Grouping:
+        return [[s] for s in range(n_modalities)], [1.0] * n_modalities
+
+
+@attrs.frozen(kw_only=True)
+class Joint(GroupNorm):
+    """The l1/l2 norm: all modalities use the same atoms.
+
+    Parameters
+    ----------
+    ridge : float
+        Adds ``ridge / 2 * |codes|^2``.
+    positive : bool
+        Forbids negative coefficients.
+    """
+
+    def grouping(self, n_modalities: int) -> Grouping:
+        return [list(range(n_modalities))], [1.0]
+
+
+def squared_length(codes: Array) -> Array:
+    """(..., N, S) -> (...)."""
+    return np.einsum("...js,...js->...", codes, codes)

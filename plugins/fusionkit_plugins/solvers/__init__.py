@@ -1,0 +1,11 @@
+"""Solvers of the coding problem."""
+
+import fusionkit as fk
+
+
+@fk.hookimpl
+def fusionkit_solvers() -> dict[str, str]:
+    return {
+        "auto": f"{__name__}.auto:Auto",
+        "fista": f"{__name__}.fista:Fista",
+    }

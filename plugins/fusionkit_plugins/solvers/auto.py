@@ -1,0 +1,48 @@
+"""Choosing a solver."""
+
+import contextlib
+
+import attrs
+
+import fusionkit as fk
+
+
+@attrs.frozen
+class Auto(fk.Solver):
+    """The fastest registered solver that supports the prior.
+
+    Parameters
+    ----------
+    max_iter : int, optional
+        Replaces the chosen solver's iteration limit.
+    """
+
+    max_iter: int | None = attrs.field(
+        default=None, validator=attrs.validators.optional(fk.validators.count())
+    )
+
+    def supports(self, prior: fk.Prior) -> bool:
+        return any(solver.supports(prior) for solver in _by_preference())
+
+    def choose(self, problem: fk.Problem, prior: fk.Prior) -> fk.Solver:
+        """The solver that `solve` runs."""
+        candidates = problem.dictionary.derived("solvers", _by_preference)
+        for solver in candidates:
+            if solver.supports(prior) and solver.suits(problem, prior):
+                if self.max_iter and "max_iter" in solver.get_params():
+                    return solver.with_params(max_iter=self.max_iter)
+                return solver
+        raise ValueError(f"No registered solver suits this problem under {type(prior).__name__}.")
+
+    def solve(self, problem: fk.Problem, prior: fk.Prior, start: fk.Codes | None) -> fk.Codes:
+        return self.choose(problem, prior).solve(problem, prior, start)
+
+
+def _by_preference() -> list[fk.Solver]:
+    solvers = []
+    for name in fk.available("solvers"):
+        # An outside solver that is broken, or needs arguments, must not stop the others.
+        with contextlib.suppress(ValueError, TypeError):
+            solvers.append(fk.make_solver(name))
+    others = [solver for solver in solvers if not isinstance(solver, Auto)]
+    return sorted(others, key=lambda solver: -solver.preference)

@@ -1,0 +1,129 @@
+"""Possibilistic quality weights: Algorithm 2 of Bahrampour et al. (2014)."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import attrs
+import numpy as np
+from attrs.validators import optional
+
+import fusionkit as fk
+from fusionkit import Array
+
+RULES = ("calibrated", "initial")
+TINY = 1e-12
+
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return dict(value)
+    return tuple(np.asarray(value).tolist()) if np.ndim(value) == 1 else value
+
+
+def _numbers(value: Any) -> Any:
+    values = tuple(value.values()) if isinstance(value, dict) else value
+    return values if isinstance(values, tuple) else (values,)
+
+
+@attrs.frozen(kw_only=True)
+class Possibilistic(fk.Weighter):
+    """Lowers the weight of a modality that is reconstructed badly.
+
+    A modality with residual r has ``mu = 1 / (1 + (r / bandwidth) ** (1 / (m - 1)))``, and
+    the weight ``mu ** m``.
+
+    Parameters
+    ----------
+    bandwidth : "calibrated", "initial", float, or a list or mapping of floats
+        "calibrated" judges r's excess over its median on held-out training rows. "initial" is
+        Eq. 13 as printed: each modality's own first residual, which does not find faults.
+        Numbers set it directly.
+    fuzzifier : float, optional
+        m, above 1. By default 1.125 when calibrated, and otherwise the paper's 2.
+    rounds : int, optional
+        The most alternations. By default 1 when calibrated, and otherwise the paper's 10.
+    start : float, or a list or mapping of floats, optional
+        mu in the first coding. By default 1/S.
+    rescale : bool, optional
+        Whether each row's weights are divided by their largest before coding. By default
+        they are, except under "initial", which follows the paper.
+    offset : float, or a list or mapping of floats
+        The part of r that is not held against a modality. Calibration sets it.
+    """
+
+    bandwidth: Any = attrs.field(default="calibrated", converter=_frozen)
+    fuzzifier: float | None = attrs.field(
+        default=None, validator=optional(fk.validators.number(1, above=True))
+    )
+    rounds: int | None = attrs.field(default=None, validator=optional(fk.validators.count()))
+    start: Any = attrs.field(default=None, converter=_frozen)
+    rescale: bool | None = None
+    offset: Any = attrs.field(default=0.0, converter=_frozen)
+
+    def __attrs_post_init__(self) -> None:
+        if not isinstance(self.bandwidth, str):
+            for value in _numbers(self.bandwidth):
+                fk.validators.check_number("bandwidth", value, above=True)
+        elif self.bandwidth not in RULES:
+            raise ValueError(fk.unknown("bandwidth", self.bandwidth, RULES))
+        for value in () if self.start is None else _numbers(self.start):
+            fk.validators.check_number("start", value, high=1, above=True)
+        for value in _numbers(self.offset):
+            fk.validators.check_number("offset", value)
+
+    def fit(self, context: fk.FitContext) -> Self:
+        listed = {
+            name: _by_position(name, getattr(self, name), context.names)
+            for name in ("bandwidth", "start", "offset")
+        }
+        fitted = attrs.evolve(self, **listed)
+        if self.bandwidth != "calibrated":
+            return fitted
+        # With nothing to calibrate on, no residual exceeds the offset: the weights stay even.
+        offset = np.full(len(context.names), np.finfo(float).max)
+        bandwidth = np.ones(len(context.names))
+        if (held_out := context.held_out) is not None:
+            residuals, present = held_out.stack("residuals"), held_out.stack("present")
+            for s in np.flatnonzero(present.any(axis=0)):
+                offset[s], high = np.percentile(residuals[present[:, s], s], [50, 99])
+                bandwidth[s] = max(1.5 * (high - offset[s]), 0.1 * offset[s], TINY)
+        return attrs.evolve(
+            fitted, bandwidth=bandwidth, offset=offset, fuzzifier=self._m, rounds=self.n_rounds()
+        )
+
+    def weigh(self, state: fk.State) -> Array:
+        if self.bandwidth == "calibrated":
+            raise ValueError("A calibrated weighter must be fitted before it can weigh.")
+        bandwidth = state.first.residuals if self.bandwidth == "initial" else self.bandwidth
+        excess = np.maximum(state.residuals - np.asarray(self.offset), 0)
+        with np.errstate(divide="ignore"):  # in logs, since the power is huge for m near 1
+            odds = np.log(excess / np.maximum(bandwidth, TINY)) / (self._m - 1)
+        logs = np.where(state.present, -self._m * np.logaddexp(0, odds), -np.inf)
+        if self.rescales():
+            logs -= np.maximum(logs.max(axis=1, keepdims=True), np.finfo(float).min)
+        return np.exp(logs)
+
+    def n_rounds(self) -> int:
+        return self.rounds or (1 if self.bandwidth == "calibrated" else 10)
+
+    def first_weights(self, n_modalities: int) -> Array:
+        start = self.start if isinstance(self.start, float | int | tuple) else 1 / n_modalities
+        return np.power(start, self._m)
+
+    def rescales(self) -> bool:
+        return self.bandwidth != "initial" if self.rescale is None else self.rescale
+
+    @property
+    def _m(self) -> float:
+        return self.fuzzifier or (1.125 if self.bandwidth == "calibrated" else 2.0)
+
+
+def _by_position(parameter: str, value: Any, names: tuple[str, ...]) -> Any:
+    if isinstance(value, dict):
+        for name in value:
+            if name not in names:
+                raise ValueError(f"In {parameter}: {fk.unknown('modality', name, names)}")
+        value = tuple(value[name] for name in names if name in value)
+    if isinstance(value, tuple) and len(value) != len(names):
+        raise ValueError(f"{parameter} needs one value, or one for each of {', '.join(names)}.")
+    return value
