@@ -1,0 +1,29 @@
+"""Fixtures that several folders share."""
+
+import pytest
+
+from fusionkit.registry import registry
+
+
+@pytest.fixture
+def fresh_registry():
+    """Forget what the test registers."""
+    registry.cache_clear()
+    yield
+    registry.cache_clear()
+
+
+@pytest.fixture(scope="session")
+def dask_cluster():
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def dask_client(dask_cluster):
+    """A client of two worker processes on loopback, which all tests share."""
+    with dask_cluster.get_client() as client:
+        yield client
