@@ -2,11 +2,12 @@
 
 import click
 
+from fusionkit.cli.console import Commands
 from fusionkit.cli.demo import demo
 from fusionkit.cli.plugins import plugins
 
 
-@click.group(commands=[demo, plugins])
+@click.group(cls=Commands, commands=[demo, plugins])
 @click.version_option(package_name="scikit-fusionkit")
 def main() -> None:
     """Classify what several sensors observed at once, and learn which sensor to distrust."""

@@ -1,0 +1,105 @@
+"""Arguments and options that several commands share."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+DataFiles = tuple[tuple[str, Path], ...]
+OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
+
+
+def _data_files(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> DataFiles:
+    files = []
+    for value in values:
+        name, named, path = value.partition("=")
+        if not named or os.path.exists(value):
+            name, path = Path(value).stem, value
+        files.append((name, Path(path)))
+    return tuple(files)
+
+
+def _settings(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> dict[str, Any]:
+    settings = {}
+    for value in values:
+        key, found, text = value.partition("=")
+        if not found:
+            raise click.BadParameter(f"write KEY=VALUE, not {value!r}.")
+        try:
+            spelled = {"True": "true", "False": "false", "None": "null"}.get(text, text)
+            settings[key.strip()] = json.loads("0" + text if text[:1] == "." else spelled)
+        except json.JSONDecodeError as error:
+            if text.startswith(("[", "{")):
+                raise click.BadParameter(f"{text} is not JSON: {error}.") from None
+            settings[key.strip()] = text
+    return settings
+
+
+set_option = click.option(
+    "--set",
+    "settings",
+    metavar="KEY=VALUE",
+    multiple=True,
+    callback=_settings,
+    help="A parameter of the method, such as alpha=0.05. VALUE is JSON or plain text.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+
+def data_options(command: Command) -> Command:
+    """Add DATA, as `data`, and the keywords of `fusionkit.io.read_data` under their own names."""
+    for decorate in reversed(
+        [
+            click.argument("data", nargs=-1, required=True, callback=_data_files),
+            click.option("--label", metavar="NAME", help="The column of labels.  [default: label]"),
+            click.option("--id", metavar="NAME", help="The column to join on.  [default: id]"),
+            click.option(
+                "--groups",
+                metavar="NAME",
+                help="A column, such as the subject, that folds keep whole.",
+            ),
+            click.option("--ignore", metavar="NAME", multiple=True, help="A column to leave out."),
+            click.option(
+                "--separator",
+                metavar="CHAR",
+                callback=lambda _, __, value: "\t" if value in ("tab", r"\t") else value,
+                help="Between the cells of text files.",
+            ),
+            click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+            click.option(
+                "--encoding",
+                metavar="NAME",
+                default="utf-8-sig",
+                help="Of text files.  [default: UTF-8]",
+            ),
+            click.option(
+                "--header-row", type=int, metavar="N", help="The row of column names; 0 for none."
+            ),
+            click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+            click.option(
+                "--spellings",
+                type=click.Choice(["merge", "keep"]),
+                help="Whether labels or ids such as cat and Cat are the same.",
+            ),
+        ]
+    ):
+        command = decorate(command)
+    return command
+
+
+def check_output(output: Path, data: DataFiles, others: Iterable[Path] = ()) -> None:
+    """Refuse, before any work, an output that cannot be written or would replace an input."""
+    if not output.absolute().parent.is_dir():
+        raise click.ClickException(f"Cannot write {output}: there is no folder {output.parent}.")
+    for path in [*(path for _, path in data), *others]:
+        same = output.exists() and path.exists() and output.samefile(path)
+        if same or path.resolve() in output.resolve().parents:
+            raise click.ClickException(
+                f"Writing {output} would change the input {path}. Choose another name."
+            )

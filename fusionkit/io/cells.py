@@ -1,0 +1,142 @@
+"""A table's cells as keys and matrices. Every fault is named by file, row and column."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import attrs
+import numpy as np
+import polars as pl
+
+from fusionkit._typing import Array
+from fusionkit.io.numbers import MISSING, NumberStyle, tidy
+from fusionkit.io.options import ReadOptions
+from fusionkit.io.roles import Roles
+from fusionkit.io.tables import ROW, Table
+
+TOTAL = r"(?i)^(grand )?totals?:?$"
+
+
+@attrs.frozen(eq=False)
+class Rows:
+    """Checked rows of one table. `keys` has `ROW`, and a column of text for each role."""
+
+    roles: Roles
+    keys: pl.DataFrame
+    matrices: dict[str, Array]
+
+    def where(self, place: int) -> str:
+        return self.roles.table.where(self.keys[ROW][int(place)])
+
+
+def read_rows(roles: Roles, options: ReadOptions) -> Iterator[Rows]:
+    """The table's rows in batches, without the blank ones."""
+    table, numeric = roles.table, roles.numeric
+    style = _style(table, numeric, options)
+    empty = True
+    for frame in table.batches(numeric, style):
+        frame = _without_blank_rows(frame)
+        if not len(frame):
+            continue
+        empty = False
+        keys = frame.select(ROW, **{role: _text(frame[c]) for role, c in roles.keys.items()})
+        frame = _with_numbers(frame, table, numeric, style)
+        matrices = {
+            name: _matrix(frame, table, name, list(features.values()))
+            for name, features in roles.modalities.items()
+        }
+        rows = Rows(roles, keys, matrices)
+        _check_keys(rows)
+        yield rows
+    if empty:
+        raise ValueError(f"{table.path} has no rows below its header.")
+
+
+def read_all_rows(roles: Roles, options: ReadOptions) -> Rows:
+    """The whole table."""
+    parts = list(read_rows(roles, options))
+    matrices = {
+        name: np.concatenate([part.matrices[name] for part in parts]) for name in roles.modalities
+    }
+    return Rows(roles, pl.concat([part.keys for part in parts]), matrices)
+
+
+def _style(table: Table, numeric: Sequence[str], options: ReadOptions) -> NumberStyle:
+    if options.decimal:
+        return NumberStyle(options.decimal, grouped=True)
+    texts = [cells for cells in table.head.select(numeric) if cells.dtype == pl.String]
+    return (
+        NumberStyle.of(pl.concat(texts), table.path, table.comma_is_usual)
+        if texts
+        else NumberStyle()
+    )
+
+
+def _without_blank_rows(frame: pl.DataFrame) -> pl.DataFrame:
+    cells = frame.drop(ROW)
+    if any(column.dtype != pl.String and not column.has_nulls() for column in cells):
+        return frame
+    spaces = pl.col(pl.String).str.strip_chars().replace("", None)
+    blank = cells.with_columns(spaces).select(pl.all_horizontal(pl.all().is_null())).to_series()
+    return frame.filter(~blank)
+
+
+def _text(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_float():
+        cells = cells.fill_nan(None)
+    text = cells.cast(pl.String).str.strip_chars(" \t\r\n\0\u00a0")
+    if (text.str.len_bytes() != text.str.len_chars()).any():
+        text = text.str.normalize("NFC")
+    return text.replace("", None) if (text == "").any() else text
+
+
+def _with_numbers(
+    frame: pl.DataFrame, table: Table, numeric: Sequence[str], style: NumberStyle
+) -> pl.DataFrame:
+    kinds = frame.schema
+    texts = [c for c in numeric if not (kinds[c].is_numeric() or kinds[c] == pl.Boolean)]
+    if not texts:
+        return frame
+    for column in texts:
+        if kinds[column].is_nested():
+            raise ValueError(
+                f"{table.where(frame[ROW][0], column)} holds a list. Give each number a column."
+            )
+    cells = frame.select(tidy(pl.col(texts).cast(pl.String)))
+    numbers = cells.select(style.parse(pl.col(column)).alias(column) for column in texts)
+    for column in texts:
+        unread = numbers[column].is_null() & ~cells[column].str.to_lowercase().is_in(MISSING)
+        if unread.any():
+            place = unread.arg_true()[0]
+            cell = str(frame[column][place])
+            marked = any(mark in cell for mark in ".,") and not any(map(str.isalpha, cell))
+            raise ValueError(
+                f"{table.where(frame[ROW][place], column)}: {cell[:60]!r} is not a number. "
+                + (f"The decimal mark was taken to be {style.decimal!r}; see --decimal. " * marked)
+                + "Correct the cell, delete the row if it is not a sample, or --ignore the column."
+            )
+    return frame.with_columns(numbers)
+
+
+def _matrix(frame: pl.DataFrame, table: Table, name: str, columns: list[str]) -> Array:
+    matrix = frame.select(pl.col(columns).cast(pl.Float64)).to_numpy()
+    if not (finite := np.isfinite(matrix)).all():
+        scattered = ~finite.all(axis=1) & ~np.isnan(matrix).all(axis=1)
+        if scattered.any():
+            place = int(scattered.argmax())
+            column = int(finite[place].argmin())
+            fault = "has no value" if np.isnan(matrix[place, column]) else "is infinite"
+            raise ValueError(
+                f"{table.where(frame[ROW][place], columns[column])} {fault}. Fill it in, or empty "
+                f"all of {name!r} in that row to leave the modality out for that sample."
+            )
+    return matrix
+
+
+def _check_keys(rows: Rows) -> None:
+    if "id" in rows.keys.columns and rows.keys["id"].has_nulls():
+        place = rows.keys["id"].is_null().arg_true()[0]
+        raise ValueError(f"{rows.where(place)} has no id. Give it one, or delete the row.")
+    for cells in rows.keys.drop(ROW):
+        if cells.tail(1).str.contains(TOTAL).any() and (cells == cells[-1]).sum() == 1:
+            raise ValueError(f"{rows.where(-1)} holds totals, and not a sample. Delete the row.")

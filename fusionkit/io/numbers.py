@@ -1,0 +1,61 @@
+"""Numbers as people write them."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import attrs
+import polars as pl
+
+MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
+EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # such as 1,234
+
+
+def tidy(cells: pl.Expr) -> pl.Expr:
+    """Text with plain digits, spaces and minus signs."""
+    # NFKC would also turn a power of ten or a footnote mark into one more digit.
+    digits = {chr(0xFF10 + digit): str(digit) for digit in range(10)}
+    plain = digits | {"\u2212": "-", "\uff0e": ".", "\u00a0": " ", "\u202f": " "}
+    return cells.str.replace_many(plain).str.strip_chars()
+
+
+@attrs.frozen
+class NumberStyle:
+    """A file's decimal mark, and whether the other mark is known to group thousands."""
+
+    decimal: str = "."
+    grouped: bool = False
+
+    @classmethod
+    def of(cls, cells: pl.Series, path: Path, comma_is_usual: bool) -> NumberStyle:
+        """The style that reads the most of these cells."""
+        frame = cells.to_frame("cell").select(tidy(pl.col("cell")))
+        if not frame["cell"].str.contains(",", literal=True).any():
+            return cls()
+        unsure = frame["cell"].str.contains(EITHER_WAY)
+        sure = frame.filter(~unsure)
+        points, commas = (sure.select(cls(m).parse(pl.col("cell")).count()).item() for m in ".,")
+        doubtful = frame["cell"].filter(unsure & frame["cell"].str.contains(","))
+        if points == commas and len(doubtful) and not comma_is_usual:
+            raise ValueError(
+                f"{path}: the comma in {doubtful[0]!r} may mark decimals or thousands. "
+                "Pass --decimal , or --decimal . to say which is the decimal mark."
+            )
+        decimal = "," if commas > points or (commas == points and len(doubtful)) else "."
+        return cls(decimal, sure["cell"].str.contains(r"^[+-]?\d+[.,]\d{3}[.,]\d+$").any())
+
+    def parse(self, cells: pl.Expr) -> pl.Expr:
+        """Tidy text as floats; null where it is not a number in this style."""
+        other = "," if self.decimal == "." else "."
+        thousands = rf"^[+-]?[1-9]\d{{0,2}}([{other} ']\d{{3}})+([{self.decimal}]\d*)?$"
+        is_grouped = cells.str.contains(thousands)
+        if not self.grouped:
+            is_grouped &= ~cells.str.contains(EITHER_WAY)
+        return (
+            pl.when(is_grouped)
+            .then(cells.str.replace_all(f"[{other} ']", ""))
+            .when(~cells.str.contains(other, literal=True))
+            .then(cells)
+            .str.replace(self.decimal, ".", literal=True)
+            .cast(pl.Float64, strict=False)
+        )

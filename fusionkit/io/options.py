@@ -1,0 +1,65 @@
+"""What settles how data files are read."""
+
+import unicodedata
+
+import attrs
+from attrs.validators import in_, optional
+
+
+def fold(name: str) -> str:
+    """A name as it is compared, whatever its letter case, accent encoding and outer spaces."""
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def _names(names: str | tuple[str, ...] | list[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+@attrs.frozen(kw_only=True)
+class ReadOptions:
+    """The keyword arguments of `read_data`, which are also options of the command line.
+
+    Attributes
+    ----------
+    label, id, groups : str, optional
+        The columns (or arrays) with these roles. They never become features. By default the
+        first two are the columns called "label" and "id".
+    ignore : sequence of str
+        Columns (or arrays) to leave out.
+    separator : str, optional
+        Between the cells of a text file. By default a tab, ";", "|" or ",", whichever fits.
+    decimal : {".", ","}, optional
+        The decimal mark. By default the numbers show it.
+    encoding : str
+        Of a text file.
+    header_row : int, optional
+        The row of column names, from 1, in tables where no row names an id or label column.
+        0 means that there is none.
+    sheet : str, optional
+        Of a workbook. By default the only one that holds a table.
+    spellings : {"merge", "keep"}, optional
+        Whether ids, labels or groups such as "cat" and "Cat", or "007" and "7", are the same.
+        By default they are refused.
+    """
+
+    label: str | None = None
+    id: str | None = None
+    groups: str | None = None
+    ignore: tuple[str, ...] = attrs.field(default=(), converter=_names)
+    separator: str | None = attrs.field(default=None)
+    decimal: str | None = attrs.field(default=None, validator=optional(in_((".", ","))))
+    encoding: str = "utf-8-sig"
+    header_row: int | None = None
+    sheet: str | None = None
+    spellings: str | None = attrs.field(default=None, validator=optional(in_(("merge", "keep"))))
+
+    @separator.validator
+    def _one_character(self, _: object, separator: str | None) -> None:
+        if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
+            raise ValueError(f"The separator must be one character such as ';', not {separator!r}.")
+
+    @property
+    def keys(self) -> dict[str, str]:
+        """The name to look for in each role: id, label and, if asked for, groups."""
+        keys = {"id": self.id or "id", "label": self.label or "label"}
+        return keys | ({"groups": self.groups} if self.groups else {})
