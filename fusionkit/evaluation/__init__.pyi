@@ -1,0 +1,14 @@
+from .baseline import Concatenate as Concatenate
+from .baseline import concatenation_baseline as concatenation_baseline
+from .comparison import cmc_curves as cmc_curves
+from .comparison import compare as compare
+from .comparison import robustness as robustness
+from .faults import inject_fault as inject_fault
+from .metrics import Rates as Rates
+from .metrics import cmc as cmc
+from .metrics import rates as rates
+from .plots import plot_cmc as plot_cmc
+from .plots import plot_codes as plot_codes
+from .plots import plot_robustness as plot_robustness
+from .plots import plot_tree as plot_tree
+from .plots import plot_weights as plot_weights

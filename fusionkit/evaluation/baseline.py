@@ -1,0 +1,64 @@
+"""The usual alternative to fusion: all columns side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from fusionkit._typing import Matrix
+from fusionkit.estimators.inputs import ViewsInputMixin
+from fusionkit.views import Batch
+
+
+class Concatenate(ViewsInputMixin, TransformerMixin, BaseEstimator):
+    """Joins the modalities into one matrix. A missing one reads as its training mean.
+
+    Parameters
+    ----------
+    modalities : mapping, optional
+        Each modality's columns when `X` is one table.
+    """
+
+    def __init__(self, modalities: Mapping[str, Any] | None = None) -> None:
+        self.modalities = modalities
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn each modality's mean."""
+        batch = Batch.of(self._fit_views(X))
+        counts = np.maximum(batch.observed.sum(axis=0), 1)
+        self.means_ = [m.sum(axis=0) / n for m, n in zip(batch.matrices, counts, strict=True)]
+        self.sparse_ = any(map(sparse.issparse, batch.matrices))
+        return self
+
+    def transform(self, X: Any) -> Matrix:
+        """One matrix, which is sparse if any modality was in training."""
+        batch = Batch.of(self._match_views(X), self.layout_.widths)
+        blocks = [
+            matrix + sparse.csr_array(~seen[:, None]) @ sparse.csr_array(mean[None])
+            for matrix, seen, mean in zip(
+                batch.matrices, batch.observed.T, self.means_, strict=True
+            )
+        ]
+        if self.sparse_:
+            return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
+        return np.hstack([b.toarray() if sparse.issparse(b) else b for b in blocks])
+
+
+class _Standardize(StandardScaler):
+    """Centres dense columns too, which would fill sparse ones in."""
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        self.with_mean = not sparse.issparse(X)
+        return super().fit(X, y, sample_weight)
+
+
+def concatenation_baseline() -> Pipeline:
+    """Logistic regression on the standardised columns of all modalities."""
+    return make_pipeline(Concatenate(), _Standardize(), LogisticRegression(max_iter=2000))

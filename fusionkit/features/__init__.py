@@ -1,0 +1,5 @@
+"""From images and raw signals to `Views`."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
