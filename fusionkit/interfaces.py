@@ -164,10 +164,32 @@ class Weighter(Component, abc.ABC):
 
 
 class Projection(Component, abc.ABC):
-    """A choice of directions in each view, for `FeatureFusion`."""
+    """A choice of directions in each view, for `FeatureFusion`. `directions` is enough.
+
+    One that needs only covariances can subclass `CovarianceProjection`, and then fits in chunks.
+    """
 
     __slots__ = ()
 
+    supervised: ClassVar[bool] = False
+    """Whether fitting needs class labels."""
+
+    for_more_views: ClassVar[str | None] = None
+    """For a method of two views only, the name of the projection to use with more."""
+
+    default_components: ClassVar[int | None] = 40
+    """How many components to keep unless the user says. None keeps all, and pads no view."""
+
     @abc.abstractmethod
     def directions(self, views: Sequence[Array], y: Array | None, n_components: int) -> list[Array]:
-        """One matrix of directions for each reduced, centred view."""
+        """One (r_i, at most `n_components`) matrix for each reduced, centred (n, r_i) view.
+
+        There are at least two views. Each is on its principal axes, largest first, and is zero
+        in rows where it is missing. Matrices with too few columns are padded with zeros.
+        Complex directions give features that are summed over the views, and split into real and
+        imaginary columns.
+        """
+
+    def candidates(self) -> Sequence[Self]:
+        """Settings among which cross-validation should choose; none if all are fixed."""
+        return ()

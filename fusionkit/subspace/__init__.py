@@ -1,0 +1,1 @@
+"""What every projection shares: statistics, the reduction of each view, and scoring."""
