@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import signal
 import sys
 import threading
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import click
+
+from fusionkit.cli.compiling import compile_notice
 
 DEBUG_VARIABLE = "FUSIONKIT_TRACEBACK"
 MISTAKES = ValueError, TypeError, OSError, MemoryError, ImportError
@@ -23,19 +27,21 @@ class Commands(click.Group):
             # Unwinding removes half-written scratch files.
             before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
             ctx.call_on_close(lambda: signal.signal(signal.SIGTERM, before))
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), compile_notice(say):
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             try:
                 return super().invoke(ctx)
             except MISTAKES as error:
                 if isinstance(error, BrokenPipeError) or os.environ.get(DEBUG_VARIABLE):
                     raise
-                raise click.ClickException(str(error) or type(error).__name__) from error
+                lines = [str(error) or type(error).__name__, *getattr(error, "__notes__", ())]
+                raise click.ClickException(" ".join(lines)) from error
 
 
 def say(message: str) -> None:
     """Print a line on stderr."""
-    click.echo(message, err=True)
+    clear = "\r\x1b[K" if sys.stderr.isatty() else ""  # a progress bar may hold the line
+    click.echo(clear + message, err=True)
 
 
 def progress(**options: Any) -> Any:
@@ -43,3 +49,20 @@ def progress(**options: Any) -> Any:
     from tqdm import tqdm
 
     return tqdm(disable=None, leave=False, **options)
+
+
+@contextlib.contextmanager
+def working(task: str) -> Iterator[None]:
+    """On a terminal, show a task of unknown length with the time that it has taken."""
+    done = threading.Event()
+    with progress(desc=task, bar_format="{desc} [{elapsed}]") as bar:
+
+        def tick() -> None:
+            while not done.wait(1):
+                bar.refresh()
+
+        threading.Thread(target=tick, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()

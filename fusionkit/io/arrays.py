@@ -25,6 +25,7 @@ from fusionkit.views import Batch, Views
 USUAL_NAMES = {
     "label": r"y|gt|gnd|(ground_?)?truth|(true_?)?labels?\d*|class(es)?|targets?",
     "id": r"ids?",
+    "groups": r"groups?",
 }
 MOST_STACKED_VIEWS = 20
 
@@ -117,6 +118,8 @@ def _key_name(
         if not found and labelled:
             raise ValueError(f"{path}: {unknown('array', given, arrays)}")
         return found[0] if found else None
+    if (known := getattr(options.remembered, role)) in arrays:
+        return known
     found = [name for name in arrays if re.fullmatch(USUAL_NAMES[role], fold(name))]
     vectors = [name for name in found if _is_vector(arrays[name])]
     if role == "label" and labelled and len(vectors or found) != 1:

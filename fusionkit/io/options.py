@@ -5,6 +5,8 @@ import unicodedata
 import attrs
 from attrs.validators import in_, optional
 
+from fusionkit.io.dataset import KeyColumns
+
 
 def fold(name: str) -> str:
     """A name as it is compared, whatever its letter case, accent encoding and outer spaces."""
@@ -40,6 +42,8 @@ class ReadOptions:
     spellings : {"merge", "keep"}, optional
         Whether ids, labels or groups such as "cat" and "Cat", or "007" and "7", are the same.
         By default they are refused.
+    remembered : KeyColumns
+        The names to look for when `label`, `id` or `groups` is not given. They may be absent.
     """
 
     label: str | None = None
@@ -53,6 +57,8 @@ class ReadOptions:
     sheet: str | None = None
     spellings: str | None = attrs.field(default=None, validator=optional(in_(("merge", "keep"))))
 
+    remembered: KeyColumns = attrs.Factory(KeyColumns)
+
     @separator.validator
     def _one_character(self, _: object, separator: str | None) -> None:
         if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
@@ -61,5 +67,7 @@ class ReadOptions:
     @property
     def keys(self) -> dict[str, str]:
         """The name to look for in each role: id, label and, if asked for, groups."""
-        keys = {"id": self.id or "id", "label": self.label or "label"}
-        return keys | ({"groups": self.groups} if self.groups else {})
+        given = KeyColumns(self.id, self.label, self.groups)
+        layers = attrs.asdict(self.remembered), attrs.asdict(given)
+        named = {role: name for layer in layers for role, name in layer.items() if name}
+        return {"id": "id", "label": "label"} | named

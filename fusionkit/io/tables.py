@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -75,6 +76,7 @@ class ExcelTable(Table):
         except ImportError:
             raise ImportError(f"Reading {path} needs fastexcel, from the extra 'files'.") from None
 
+        logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)  # on empty columns
         self.path = path
         try:
             self.book = fastexcel.read_excel(path)

@@ -1,0 +1,71 @@
+"""`fusionkit fit`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fusionkit.cli.console import working
+from fusionkit.cli.options import (
+    OUTPUT,
+    DataFiles,
+    check_output,
+    data_options,
+    json_option,
+    set_option,
+)
+
+DATA_SUFFIXES = {".csv", ".tsv", ".parquet", ".xlsx", ".npz", ".mat"}
+
+
+@click.command()
+@click.option("-o", "--output", type=OUTPUT, required=True, help="The model file to write.")
+@click.option("--method", default="auto", show_default=True, help="See `fusionkit plugins`.")
+@set_option
+@json_option
+@data_options
+def fit(
+    data: DataFiles,
+    output: Path,
+    method: str,
+    settings: dict[str, Any],
+    as_json: bool,
+    **reading: Any,
+) -> None:
+    """Fit a model to labelled DATA, and save it.
+
+    DATA is one table per modality (CSV, TSV, Parquet or Excel; FILE or NAME=FILE), one table
+    with modality.feature columns, or one .npz or .mat file.
+    """
+    check_output(output, data)
+    if output.suffix.lower() in DATA_SUFFIXES:  # as after a slip such as `-o *.csv`
+        raise click.ClickException(
+            f"{output} is named like data. Call the model {output.stem}.fkm."
+        )
+
+    from sklearn.utils.validation import has_fit_parameter
+
+    import fusionkit as fk
+
+    model = fk.make_method(method, **settings)
+    dataset = fk.io.read_data(data, **reading)
+    X, y = dataset.X, dataset.y
+    assert y is not None
+    if len(classes := sorted(set(y.tolist()))) < 2:
+        raise click.ClickException(
+            f"Fitting needs two classes or more, but the labels are {classes}."
+        )
+    grouped = dataset.groups is not None and has_fit_parameter(model, "groups")
+    with working(f"Fitting {method} to {len(X):,} rows"):
+        model.fit(X, y, **{"groups": dataset.groups} if grouped else {})
+    fk.save(model, output, keys=dataset.keys)
+
+    widths = dict(zip(X.names, X.widths, strict=True))
+    if as_json:
+        summary = {"method": method, "rows": len(X), "classes": classes, "modalities": widths}
+        click.echo(json.dumps({"model": str(output), **summary}))
+    else:
+        click.echo(f"Fitted {method} to {len(X):,} rows of {len(classes)} classes.")
+        click.echo("Modalities: " + ", ".join(f"{name} ({n})" for name, n in widths.items()))
+        click.echo(f"Saved {output}")

@@ -1,0 +1,129 @@
+"""The table of predictions, and writing it."""
+
+from __future__ import annotations
+
+import collections
+import tempfile
+import warnings
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import polars as pl
+
+from fusionkit._typing import Array
+from fusionkit.io.dataset import Dataset
+from fusionkit.views import Batch
+
+SUFFIXES = ".csv", ".tsv", ".txt", ".json", ".parquet", ".pq", ""
+PIECE_ROWS = 4096
+FORMULA = "^[=+\\-@\t\r\uff1d\uff0b\uff0d\uff20]"
+PLAIN_NUMBER = r"^[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
+
+
+def prediction_batches(
+    model: Any, batches: Iterable[Dataset], scheduler: str | None = None
+) -> Iterator[pl.DataFrame]:
+    """`predictions` of a few rows at a time, in order: here, or on a Dask scheduler's workers."""
+    pieces = (piece for batch in batches for piece in _pieces(batch))
+    if scheduler is None:
+        return (predictions(model, piece) for piece in pieces)
+    return _on_cluster(model, pieces, scheduler)
+
+
+def _pieces(batch: Dataset) -> Iterator[Dataset]:
+    """Explanations hold codes and residuals, which can far outweigh their rows."""
+    for start in range(0, len(batch.X), PIECE_ROWS):
+        rows = slice(start, start + PIECE_ROWS)
+        yield Dataset(batch.X[rows], None, None, batch.ids[rows], batch.keys)
+
+
+def _on_cluster(model: Any, pieces: Iterable[Dataset], address: str) -> Iterator[pl.DataFrame]:
+    try:
+        from distributed import Client
+
+        from fusionkit.estimators.lazy import shipped
+    except ImportError:
+        raise ImportError("--scheduler needs Dask, from the extra 'dask'.") from None
+
+    with Client(address, set_as_default=False) as client, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        remote = client.compute(shipped(model))
+        queue: collections.deque[Any] = collections.deque()
+        for piece in pieces:
+            queue.append(client.submit(predictions, remote, piece, pure=False))
+            if len(queue) > 3 * max(1, sum(client.nthreads().values())):
+                yield queue.popleft().result()
+        for future in queue:
+            yield future.result()
+
+
+def predictions(model: Any, data: Dataset) -> pl.DataFrame:
+    """A row for each sample: id, label, confidence, rejected and ``weight.<modality>``.
+
+    A method that does not weigh gives 1 to each modality that is present.
+    """
+    X: Any = data.X
+    while hasattr(model, "steps"):
+        X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
+    if not hasattr(model, "predict"):
+        raise ValueError(f"The model is a {type(model).__name__}, which does not predict labels.")
+    if hasattr(model, "explain"):
+        why = model.explain(X)
+        labels, confidence, rejected = why.labels, why.confidence, why.rejected
+        names, weights = why.names, why.weights
+    else:
+        views = model.layout_.match(X) if X is data.X and hasattr(model, "layout_") else data.X
+        names, weights = views.names, Batch.of(views).present.astype(float)
+        rejected, confidence = ~weights.any(axis=1), np.full(len(views), np.nan)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".* rejected")  # the table says which
+            labels = model.predict(X)
+            if hasattr(model, "predict_proba"):
+                confidence = model.predict_proba(X).max(axis=1)
+    return table(data.ids, labels, confidence, rejected, dict(zip(names, weights.T, strict=True)))
+
+
+def table(
+    ids: pl.Series, labels: Array, confidence: Array, rejected: Array, weights: dict[str, Array]
+) -> pl.DataFrame:
+    """The columns of `predictions` as a frame."""
+    columns = {
+        "id": ids,
+        "label": labels.astype(str) if labels.dtype == object else labels,
+        "confidence": confidence,
+        "rejected": rejected,
+    }
+    weighed = {f"weight.{name}": weight for name, weight in weights.items()}
+    return pl.DataFrame(columns | weighed, nan_to_null=True)
+
+
+def write_frames(frames: Iterable[pl.DataFrame], file: IO[bytes], suffix: str) -> None:
+    """Write the frames as one table, in the format of `suffix`, holding one at a time."""
+    if suffix in (".parquet", ".pq"):
+        with tempfile.TemporaryDirectory() as folder:
+            parts: list[Path] = []
+            for frame in frames:
+                parts.append(Path(folder, f"{len(parts)}.arrow"))
+                frame.write_ipc(parts[-1])
+            pl.scan_ipc(parts, glob=False).sink_parquet(file)
+    elif suffix == ".json":
+        for number, frame in enumerate(frames):
+            file.write((b"," if number else b"[") + frame.write_json().encode()[1:-1])
+        file.write(b"]\n")
+    else:
+        separator = "\t" if suffix == ".tsv" else ","
+        for number, frame in enumerate(frames):
+            safe = frame.with_columns(map(_inert, frame.select(pl.col(pl.String))))
+            safe.write_csv(file, separator=separator, include_header=not number)
+
+
+def _inert(cells: pl.Series) -> pl.Series:
+    """Text with an apostrophe before whatever a spreadsheet would run as a formula."""
+    risky = cells.str.contains(FORMULA)
+    if not risky.any():
+        return cells
+    return (
+        ("'" + cells).zip_with(risky & ~cells.str.contains(PLAIN_NUMBER), cells).alias(cells.name)
+    )

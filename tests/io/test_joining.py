@@ -1,0 +1,117 @@
+"""Several tables, and matching them to a model."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fusionkit as fk
+from fusionkit.io import read_data
+
+EYE = "id,a,b\n007,1,2\n008,3,4\n009,5,6\n"
+NOSE = "ID,c\n010,9\n008,8\n007,7\n"
+LABELS = "id,label\n010,w\n009,z\n008,y\n007,x\n"
+
+
+@pytest.fixture
+def files(tmp_path):
+    def write(**texts):
+        for name, text in texts.items():
+            (tmp_path / f"{name}.csv").write_text(text)
+        return [tmp_path / f"{name}.csv" for name in texts]
+
+    return write
+
+
+def test_rows_meet_by_id_and_an_absent_row_is_a_missing_modality(files):
+    data = read_data(files(eye=EYE, nose=NOSE, labels=LABELS))
+    assert data.ids.to_list() == ["007", "008", "009", "010"]
+    assert data.y.tolist() == [*"xyzw"]
+    np.testing.assert_array_equal(data.X["eye"][:, 0], [1, 3, 5, np.nan])
+    np.testing.assert_array_equal(data.X["nose"][:, 0], [7, 8, np.nan, 9])
+
+
+def test_labels_with_no_data_are_left_out(files):
+    with pytest.warns(UserWarning, match="1 samples with no data, such as '010'"):
+        assert read_data(files(labels=LABELS, eye=EYE)).y.tolist() == [*"zyx"]
+
+
+def test_without_ids_rows_pair_by_order(files):
+    data = read_data(files(eye="a\n1\n2\n", nose="a\n3\n4\n", labels="y\ncat\ndog\n"))
+    assert (data.ids.to_list(), data.y.tolist()) == (["1", "2"], ["cat", "dog"])
+    assert data.X["nose"].tolist() == [[3], [4]]
+
+
+def test_an_unnamed_index_is_the_id(files):
+    data = read_data(files(eye=",a,label\n0,1,x\n1,2,y\n", nose=",a\n1,4\n0,3\n"))
+    assert data.X["nose"].tolist() == [[3], [4]]
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"),
+    [
+        (
+            {"eye": "id,a,label\n007,1,x\n008,2,q\n", "labels": LABELS},
+            r"labels.csv, row 4 has 'y', but .*eye.csv, row 3 has 'q'",
+        ),
+        ({"eye": EYE + "011,1,1\n", "labels": LABELS}, "eye.csv, row 5 has no label"),
+        ({"eye": EYE.replace("00", ""), "labels": LABELS}, "'009' is spelled '9'"),
+        ({"eye": EYE.replace("00", "s"), "labels": LABELS}, "shares no id"),
+        ({"eye": EYE, "labels": "label\nx\ny\nz\n"}, "labels.csv lacks the id column"),
+        ({"eye": "a\n1\n2\n3\n", "labels": "label\nx\ny\n"}, "eye.csv, row 4 has no partner"),
+        ({"eye": ",a,label\n0,1,x\n1,2,y\n", "nose": ",a\n0,3\n"}, "nose.csv has 1 of the 2 rows"),
+        (
+            {"eye": "no,label\n1,x\n2,x\n3,y\n4,y\n5,y\n", "nose": "no\n5\n4\n3\n2\n1\n"},
+            "Pass --id no",
+        ),
+    ],
+)
+def test_what_cannot_be_joined_is_refused(files, texts, message):
+    with pytest.raises(ValueError, match=message):
+        read_data(files(**texts))
+
+
+def test_ids_that_lost_their_zeros_can_be_merged(files):
+    paths = files(labels=LABELS, eye=EYE.replace("00", ""), nose=NOSE)
+    data = read_data(paths, spellings="merge")
+    assert dict(zip(data.ids, data.X["eye"][:, 0], strict=True))["008"] == 3
+
+
+@pytest.fixture
+def model(files):
+    data = read_data(files(eye=EYE, nose=NOSE, labels=LABELS))
+    return fk.make_method("jsrc").fit(data.X, data.y)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        {"EYE": "B,A\n2,1\n", "nose": "c\n3\n"},
+        {"wide": "Nose.C,eye.b,eye.a\n3,2,1\n"},
+        {"flat": "c,b,a\n3,2,1\n"},
+        {"eye": "eye.b,eye.a\n2,1\n", "nose": "nose.c\n3\n"},
+    ],
+)
+def test_columns_are_matched_to_the_model(files, model, texts):
+    X = read_data(files(**texts), like=model, labelled=False).X
+    assert (X["eye"].tolist(), X["nose"].tolist()) == ([[1, 2]], [[3]])
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"),
+    [
+        ({"wide": "eye.a,eye.b,noze.c\n1,2,3\n"}, "Did you mean 'nose'"),
+        ({"eye": "a\n1\n"}, "eye.csv lacks the column 'b'"),
+    ],
+)
+def test_columns_that_the_model_cannot_use_are_refused(files, model, texts, message):
+    with pytest.raises(ValueError, match=message):
+        read_data(files(**texts), like=model, labelled=False)
+
+
+def test_a_model_fitted_on_one_frame_reads_that_frame(files):
+    frame = pd.DataFrame({"eye.a": [1.0, 2], "eye.b": [3.0, 1], "x": [5.0, 6]})
+    [path] = files(new=frame[["x", "eye.b", "eye.a"]].to_csv(index=False))
+    cut = fk.FusionClassifier(modalities={"eye": ["eye.a", "eye.b"], "rest": ["x"]})
+    for model in (cut, fk.FusionClassifier()):
+        X = read_data(path, like=model.fit(frame, [0, 1]), labelled=False).X
+        np.testing.assert_array_equal(np.hstack(X.values()), frame)
