@@ -62,12 +62,15 @@ class RowProx:
         duality gap from `function` alone.
     ridge : float
         The prior adds ``ridge / 2 * |codes|^2``, which `function` leaves out.
+    parts : sequence of RowProx
+        If the penalty is a sum over modalities, each one's term. They are then solved apart.
     """
 
     function: Callable[[Array, Array, Array], None]
     parameters: Sequence[float] | Array = ()
     is_norm: bool = False
     ridge: float = 0.0
+    parts: Sequence[RowProx] = ()
 
 
 class Prior(Component, abc.ABC):
@@ -99,13 +102,6 @@ class Prior(Component, abc.ABC):
 
     def row_prox(self, n_modalities: int) -> RowProx | None:
         """A compiled prox. It buys the working-set solver."""
-        return None
-
-    def l1_slopes(self, n_modalities: int) -> Array | None:
-        """For a weighted l1 norm, the (S, 2) costs of a unit positive and negative coefficient.
-
-        With `row_prox`, whose ridge it shares, it buys the active-set solver.
-        """
         return None
 
     def with_weights(self, weights: Array) -> Self:

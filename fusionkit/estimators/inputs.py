@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
@@ -20,6 +21,8 @@ def as_views(X: Any) -> Views | None:
     """`X` as `Views` if it holds one matrix per modality; None if it is a single table."""
     if isinstance(X, Views):
         return X
+    if sparse.issparse(X):  # a DOK matrix is also a Mapping
+        return None
     listed = isinstance(X, list | tuple) and len(X) > 0 and (X[0] is None or np.ndim(X[0]) == 2)
     return Views(X) if listed or isinstance(X, Mapping) else None
 

@@ -92,18 +92,14 @@ class GroupNorm(ElasticNorm):
         return bounds.reshape(gradients.shape[:-2])
 
     def row_prox(self, n_modalities: int) -> fk.RowProx:
-        parameters = pack(*self.grouping(n_modalities), self.positive)
-        return fk.RowProx(group_prox, parameters, is_norm=True, ridge=self.ridge)
-
-    def l1_slopes(self, n_modalities: int) -> Array | None:
-        slopes = np.zeros((n_modalities, 2))
-        for group, weight in zip(*self.grouping(n_modalities), strict=True):
-            if len(group) > 1 and weight > 0:
-                return None
-            slopes[group[0]] += weight
-        if self.positive:
-            slopes[:, 1] = np.inf
-        return slopes
+        groups, weights = self.grouping(n_modalities)
+        whole = fk.RowProx(group_prox, pack(groups, weights, self.positive), True, self.ridge)
+        used = [(group, w) for group, w in zip(groups, weights, strict=True) if w > 0]
+        if n_modalities == 1 or any(len(group) > 1 for group, _ in used):
+            return whole
+        totals = np.bincount([group[0] for group, _ in used], [w for _, w in used]).tolist()
+        parts = [attrs.evolve(whole, parameters=pack([[0]], [w], self.positive)) for w in totals]
+        return attrs.evolve(whole, parts=parts)
 
 
 @attrs.frozen(kw_only=True)

@@ -7,5 +7,6 @@ import fusionkit as fk
 def fusionkit_solvers() -> dict[str, str]:
     return {
         "auto": f"{__name__}.auto:Auto",
+        "working-set": f"{__name__}.working_set:WorkingSet",
         "fista": f"{__name__}.fista:Fista",
     }

@@ -1,0 +1,22 @@
+"""The numba kernel behind the working-set solver."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import numba
+
+# numba's cache notices edits only in a kernel's own file, but it does hash a kernel's closure.
+# The cached kernel therefore closes over this fingerprint of the whole folder.
+FINGERPRINT = hashlib.sha256(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+).hexdigest()
+
+# NaN and inf keep their meaning; sums may be reordered, so that they vectorise.
+OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
+subroutine = numba.njit(no_cpython_wrapper=True, **OPTIONS)

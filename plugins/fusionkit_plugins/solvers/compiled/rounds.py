@@ -1,0 +1,176 @@
+"""The working-set rounds of one sample: find the atoms that should join, then improve."""
+
+from typing import Any
+
+import numpy as np
+
+from fusionkit import Array
+from fusionkit_plugins.solvers.compiled import subroutine
+from fusionkit_plugins.solvers.compiled.certificate import column_dots, dual_norm
+from fusionkit_plugins.solvers.compiled.factor import append_panel
+from fusionkit_plugins.solvers.compiled.lanes import WIDTH
+from fusionkit_plugins.solvers.compiled.selection import (
+    drop_idle,
+    fill,
+    grown,
+    refresh,
+    violations,
+    violators,
+)
+from fusionkit_plugins.solvers.compiled.splitting import distance, improve, prox_step
+from fusionkit_plugins.solvers.compiled.structures import (
+    CORRELATIONS,
+    DENSE,
+    DUALS,
+    GRADIENTS,
+    SPARSE,
+    Sample,
+    Settings,
+    Workspace,
+)
+
+RHO_SHARE = 0.5  # ADMM's penalty, as a share of the duals' size over the coefficients'
+RHO_DRIFT = 3
+MOST_IDLE = 0.25
+FEW_VIOLATORS = 12  # with no more, the next set is probably the last, and is solved in full
+MOST_FINISHES = 8  # after so many, the set only grows, so that it cannot cycle
+ROUGH_GOAL = 0.1  # other sets are solved to this share of the violation outside them
+ROUGH_STEPS, FINISHING_STEPS = 12, 60
+
+
+@subroutine
+def _summary(
+    iterate: Array, activity: Array, atoms: Array, lengths: Array
+) -> tuple[int, float, float]:
+    """Of the atoms in use: the count, the mean squared dual, and the duals' size over the codes'."""
+    pulls = column_dots(iterate[DUALS], iterate[DUALS])
+    live, squares, dual, primal = 0, 0.0, 0.0, 1e-300
+    for j in range(len(activity)):
+        if activity[j] > 0:
+            live, squares = live + 1, squares + pulls[j]
+            dual += np.sqrt(pulls[j] / lengths[atoms[j]])
+            primal += np.sqrt(activity[j] * lengths[atoms[j]])
+    return live, squares / max(live, 1), dual / primal
+
+
+@subroutine
+def _restart(gradients: Array, correlations: Array, iterate: Array) -> None:
+    """Set DENSE to zero, where the gradients are known exactly."""
+    for s in range(len(gradients)):
+        for atom in range(gradients.shape[1]):
+            gradients[s, atom] = correlations[s, atom]
+        for j in range(iterate.shape[2]):
+            iterate[DENSE, s, j], iterate[GRADIENTS, s, j] = 0.0, iterate[CORRELATIONS, s, j]
+
+
+@subroutine
+def _trace(lengths: Array, atoms: Array) -> float:
+    trace = 1e-300
+    for atom in atoms:
+        trace += lengths[atom]
+    return trace
+
+
+@subroutine
+def solve_sample(
+    prox: Any,
+    parameters: Array,
+    settings: Settings,
+    grams: Array,
+    lengths: Array,
+    sample: Sample,
+    space: Workspace,
+    atoms: Array,
+    start: Array,
+) -> tuple[Array, float]:
+    """Code one sample from `start`, whose rows belong to the first `atoms`.
+
+    `lengths` are the atoms' weighted squared lengths. Returns the coefficients of the first
+    `atoms`, by modality, and their `distance` from the optimum.
+    """
+    n_modalities, n_atoms = sample.correlations.shape
+    alpha, size = settings.alpha, len(start)
+    gradients, iterate = np.empty((n_modalities, n_atoms)), np.empty((5, n_modalities, size))
+    rho, shift, moves = np.empty(n_atoms), np.empty(n_atoms), np.empty((n_modalities, size))
+    _restart(gradients, sample.correlations, iterate)
+    for s in range(n_modalities):
+        for j in range(size):
+            iterate[DENSE, s, j] = moves[s, j] = start[j, s] if sample.weights[s] > 0 else 0.0
+            iterate[CORRELATIONS, s, j] = sample.correlations[s, atoms[j]]
+
+    factored, iterations, finishes, level = 0, 0, 0, 0.0
+    while True:
+        if size:
+            refresh(gradients, grams, sample.weights, atoms, moves, space)
+        for s in range(n_modalities):
+            for j in range(size):
+                pull = settings.ridge * iterate[DENSE, s, j]
+                iterate[GRADIENTS, s, j] = gradients[s, np.uintp(atoms[j])] - pull
+        curvature = _trace(lengths, atoms[:size])
+        if size and not iterations:
+            prox_step(prox, parameters, alpha, iterate, 1 / curvature)
+
+        scores = violations(prox, parameters, gradients, alpha, atoms[:size])
+        n_violators, worst = 0, 0.0
+        for atom in range(n_atoms):
+            n_violators, worst = n_violators + (scores[atom] > 0), worst + scores[atom]
+            scores[atom] /= lengths[atom]
+        activity = column_dots(iterate[SPARSE], iterate[SPARSE])
+        live, typical, ratio = _summary(iterate, activity, atoms, lengths)
+        worst = np.sqrt(worst / max(n_violators, 1) / (typical + 1e-300))
+
+        exhausted = iterations >= settings.max_iter
+        if worst <= 10 * settings.tol or exhausted or not live:
+            floor = alpha
+            if settings.is_norm and n_violators:
+                outside = violators(gradients, scores, n_violators)
+                floor = dual_norm(prox, parameters, outside, alpha, settings.tol / 100)
+            error = distance(prox, parameters, settings, iterate, sample.energy, curvature, floor)
+            if not settings.is_norm:
+                error = max(error, worst * np.sqrt(n_violators / max(live, 1)))
+            if exhausted or not error > settings.tol:
+                return iterate[SPARSE], error
+
+        # Factors only grow. They are rebuilt when many atoms are idle, or rho is far off.
+        idle, wanted = size - live, max(RHO_SHARE * ratio, settings.least_rho)
+        finishing = n_violators <= FEW_VIOLATORS
+        rebuild = not factored
+        if finishes < MOST_FINISHES and live:
+            crowded = idle >= WIDTH and idle > MOST_IDLE * size and n_violators > 0
+            rebuild = rebuild or crowded or not 1 / RHO_DRIFT < wanted / level < RHO_DRIFT
+        finishes += finishing
+        kept = (
+            drop_idle(iterate, atoms, activity) if rebuild and finishes <= MOST_FINISHES else size
+        )
+        room = max(WIDTH, live // (8 if 20 * idle > size else 2))
+        size = min((kept + min(n_violators, room) + WIDTH - 1) // WIDTH * WIDTH, n_atoms)
+        size = max(size, WIDTH)
+        fill(prox, parameters, gradients, alpha, scores, atoms[:size], kept)
+        iterate = grown(
+            prox, parameters, alpha, iterate, kept, atoms[:size], gradients, sample.correlations
+        )
+        curvature = _trace(lengths, atoms[:size])
+        if not live:
+            pull = column_dots(iterate[DUALS], iterate[DUALS])[0]
+            wanted = np.sqrt(pull / (lengths[atoms[0]] * sample.energy))
+            wanted = level or max(wanted, settings.least_rho)
+        if rebuild:
+            _restart(gradients, sample.correlations, iterate)
+            factored, level = 0, wanted
+
+        for j in range(factored, size):
+            rho[j] = wanted * lengths[atoms[j]]
+        for s in range(n_modalities):
+            if sample.weights[s] > 0:
+                for j in range(factored, size):
+                    shift[j] = (rho[j] + settings.ridge) / sample.weights[s]
+                for done in range(factored, size, WIDTH):
+                    append_panel(space.factors[s], grams[s], atoms, done, shift, space.scratch)
+        factored = size
+
+        goal = 0.0 if finishing else ROUGH_GOAL * min(worst, 1.0)
+        most = min(FINISHING_STEPS if finishing else ROUGH_STEPS, settings.max_iter - iterations)
+        moves, count = improve(
+            prox, parameters, settings, sample, space, iterate, curvature, rho, goal, most
+        )
+        iterations += count
