@@ -4,55 +4,61 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import attrs
 import numpy as np
 from scipy import sparse
 
 from fusionkit._typing import Array, Matrix
+from fusionkit.engine.kernels import Kernel, Linear
+from fusionkit.engine.ridge import Ridge
 
 GRAM_CACHE_BYTES = 400e6
 BLOCK_ENTRIES = 2**22
 Derived = TypeVar("Derived")
 
 
-class Kernel(Protocol):
-    """An inner product between the rows of two matrices."""
-
-    def __call__(self, left: Matrix, right: Matrix) -> Array: ...
-
-    def diagonal(self, rows: Matrix) -> Array: ...
-
-
-@attrs.frozen
-class Linear:
-    """The ordinary inner product."""
-
-    def __call__(self, left: Matrix, right: Matrix) -> Array:
-        product = left @ right.T
-        return product.toarray() if sparse.issparse(product) else product
-
-    def diagonal(self, rows: Matrix) -> Array:
-        if sparse.issparse(rows):
-            return rows.multiply(rows).sum(axis=1)
-        return np.einsum("ij,ij->i", rows, rows)
-
-
 @attrs.frozen(eq=False)
 class Samples:
-    """Rows as they are coded: a matrix per modality, and an (n, S) mask of what is present."""
+    """Rows as they are coded: a matrix per modality, and an (n, S) mask of what is present.
+
+    `raw` holds the same rows before preprocessing, where they are known.
+    """
 
     matrices: Sequence[Matrix]
     present: Array
+    raw: Sequence[Matrix] | None = None
+
+    @property
+    def readings(self) -> Sequence[Matrix]:
+        """The rows as they were measured."""
+        return self.matrices if self.raw is None else self.raw
 
     def __len__(self) -> int:
         return len(self.present)
 
     def __getitem__(self, rows: Any) -> Samples:
-        return Samples([matrix[rows] for matrix in self.matrices], self.present[rows])
+        raw = None if self.raw is None else [matrix[rows] for matrix in self.raw]
+        return Samples([matrix[rows] for matrix in self.matrices], self.present[rows], raw)
 
 
+def stacked(upper: Sequence[Matrix], lower: Sequence[Matrix]) -> list[Matrix]:
+    """Each modality's rows in `upper`, followed by those in `lower`."""
+    return [
+        sparse.csr_array(sparse.vstack([top, sparse.csr_array(bottom)]))
+        if sparse.issparse(top)
+        else np.vstack([top, dense(bottom)])
+        for top, bottom in zip(upper, lower, strict=True)
+    ]
+
+
+def dense(matrix: Matrix) -> Array:
+    """`matrix` as an array, copied only if it is sparse."""
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+@attrs.frozen(eq=False, repr=False, slots=False, init=False)
 class Dictionary:
     """N atoms in S modalities, seen through inner products.
 
@@ -60,12 +66,25 @@ class Dictionary:
     they are small, and computed in blocks on demand when they are not.
     """
 
+    atoms: Samples
+    kernels: tuple[Kernel, ...]
+
+    if TYPE_CHECKING:
+        n_atoms: int = attrs.field(init=False)
+        n_modalities: int = attrs.field(init=False)
+        _derived: dict[Hashable, Any] = attrs.field(init=False)
+        _lock: threading.RLock = attrs.field(init=False)
+
     def __init__(self, atoms: Samples, kernels: Sequence[Kernel] | None = None) -> None:
-        self.atoms = atoms
-        self.n_atoms, self.n_modalities = atoms.present.shape
-        self.kernels = tuple(kernels or [Linear()] * self.n_modalities)
-        self._derived: dict[Hashable, Any] = {}
-        self._lock = threading.RLock()
+        n_atoms, n_modalities = atoms.present.shape
+        vars(self).update(
+            atoms=Samples(atoms.matrices, atoms.present),
+            kernels=tuple(kernels or [Linear()] * n_modalities),
+            n_atoms=n_atoms,
+            n_modalities=n_modalities,
+            _derived={},
+            _lock=threading.RLock(),
+        )
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return Dictionary, (self.atoms, self.kernels)
@@ -78,6 +97,26 @@ class Dictionary:
                     self._derived[key] = compute()
         return self._derived[key]
 
+    def subset(self, rows: Array) -> Dictionary:
+        """Some of the atoms. Their Gram matrices are cut from this dictionary's."""
+        part = Dictionary(self.atoms[rows], self.kernels)
+        if self.grams is not None:
+            part.derived("grams", lambda: self.gram_block(rows, rows))
+        return part
+
+    def extended(self, more: Samples) -> Dictionary:
+        """With `more` atoms at the end. Only the new inner products are computed."""
+        present = np.vstack([self.atoms.present, more.present])
+        atoms = Samples(stacked(self.atoms.matrices, more.matrices), present)
+        whole, old = Dictionary(atoms, self.kernels), self.n_atoms
+        if "grams" in self._derived and whole._keeps_grams:
+            grams = np.empty((self.n_modalities, len(atoms), len(atoms)))
+            grams[:, :old, :old] = self.grams
+            grams[:, old:] = self._products(more, atoms)
+            grams[:, :old, old:] = grams[:, old:, :old].transpose(0, 2, 1)
+            whole.derived("grams", lambda: grams)
+        return whole
+
     def correlate(self, samples: Samples) -> Array:
         """(n, N, S) inner products of samples with atoms, stored modality by modality."""
         return self._products(samples, self.atoms).transpose(1, 2, 0)
@@ -87,19 +126,25 @@ class Dictionary:
         pairs = zip(self.kernels, samples.matrices, strict=True)
         return np.column_stack([kernel.diagonal(rows) for kernel, rows in pairs]) * samples.present
 
-    def gram_block(self, rows: Array, columns: Array) -> Array:
-        """(S, len(rows), len(columns)) inner products between atoms."""
+    def gram_block(self, rows: Array, columns: Array, modalities: slice = slice(None)) -> Array:
+        """(S, len(rows), len(columns)) inner products between atoms, or some `modalities`' only."""
         if self.grams is not None:
-            return np.stack([gram[np.ix_(rows, columns)] for gram in self.grams])
-        left = self.atoms[rows]
-        return self._products(left, left if columns is rows else self.atoms[columns])
+            return np.stack([gram[np.ix_(rows, columns)] for gram in self.grams[modalities]])
+        atoms = Samples(self.atoms.matrices[modalities], self.atoms.present[:, modalities])
+        left = atoms[rows]
+        right = left if columns is rows else atoms[columns]
+        return Dictionary(right, self.kernels[modalities])._products(left, right)
 
     @property
     def grams(self) -> Array | None:
         """The (S, N, N) Gram matrices, or None where they are too large to keep."""
-        if 8 * self.n_modalities * self.n_atoms**2 > GRAM_CACHE_BYTES:
+        if not self._keeps_grams:
             return None
         return self.derived("grams", lambda: self._products(self.atoms, self.atoms))
+
+    @property
+    def _keeps_grams(self) -> bool:
+        return 8 * self.n_modalities * self.n_atoms**2 <= GRAM_CACHE_BYTES
 
     def features(self, needed_by: str) -> Sequence[Matrix]:
         """The atoms' explicit (N, width) features. A kernel is refused, by name."""
@@ -108,12 +153,25 @@ class Dictionary:
                 raise ValueError(f"{needed_by} needs explicit features, not the kernel {kernel}.")
         return self.atoms.matrices
 
+    def ridge(self, labels: Array, n_classes: int) -> Ridge:
+        """A ridge regression of the atoms' classes, which scores samples without coding them."""
+        return Ridge(self, labels, n_classes)
+
     def gram_times(self, codes: Array) -> Array:
         """Each modality's Gram matrix times (n, N, S) codes."""
         out = np.empty((self.n_modalities, len(codes), self.n_atoms))
         for s in range(self.n_modalities):
             self._gram_times(s, np.ascontiguousarray(codes[..., s]), out[s])
         return out.transpose(1, 2, 0)
+
+    def gram_times_sparse(self, s: int, codes: sparse.csr_array) -> Array:
+        """(n, N): one modality's (n, N) CSR codes times its Gram matrix."""
+        if self.grams is not None:
+            return codes @ self.grams[s]
+        if isinstance(self.kernels[s], Linear):
+            atoms = self.atoms.matrices[s]
+            return dense(codes @ atoms) @ atoms.T
+        return self._kernel_times(s, codes, np.unique(codes.indices), np.empty(codes.shape))
 
     @property
     def top_eigenvalues(self) -> Array:
@@ -145,7 +203,9 @@ class Dictionary:
             return np.matmul(codes @ atoms, atoms.T, out=out)
         if self.grams is not None:
             return np.matmul(codes, self.grams[s], out=out)
-        used = np.flatnonzero(codes.any(axis=0))
+        return self._kernel_times(s, codes, np.flatnonzero(codes.any(axis=0)), out)
+
+    def _kernel_times(self, s: int, codes: Matrix, used: Array, out: Array) -> Array:
         out[:] = 0
         for block in np.array_split(used, 1 + len(used) * self.n_atoms // BLOCK_ENTRIES):
             if len(block):

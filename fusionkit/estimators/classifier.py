@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import attrs
@@ -11,31 +10,30 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
-from fusionkit._typing import Array
-from fusionkit.engine.atoms import AtomLearner, Atoms
-from fusionkit.engine.codes import Codes
-from fusionkit.engine.context import FitContext, Fold
-from fusionkit.engine.dictionary import Dictionary, Samples
-from fusionkit.engine.engine import Engine, check_pair, relative, rows_per_batch, warn_unconverged
+from fusionkit.engine.atoms import AtomLearner
 from fusionkit.engine.problem import DEFAULT_TOL
-from fusionkit.engine.state import State
 from fusionkit.estimators.base import ComponentEstimator
-from fusionkit.estimators.explanation import Explanation
-from fusionkit.estimators.folds import held_out_rows
-from fusionkit.estimators.inputs import ViewsInputMixin, class_labels
-from fusionkit.estimators.preprocessing import UnitRows
+from fusionkit.estimators.blueprint import Blueprint
+from fusionkit.estimators.decision import Decision, make_decision
+from fusionkit.estimators.inputs import ViewsInputMixin
+from fusionkit.estimators.pipeline import Pipeline
+from fusionkit.estimators.prediction import PredictionMixin
+from fusionkit.estimators.preprocessing import UNIT_ROWS, Preprocessing, make_preprocessing
+from fusionkit.estimators.recipes import Recipe
+from fusionkit.estimators.rejection import Rejection
+from fusionkit.estimators.training import Training
 from fusionkit.interfaces import Prior, Solver, Weighter
-from fusionkit.memory import require_memory
 from fusionkit.registry import make_prior, make_solver, make_weighter
-from fusionkit.threads import map_batches
 from fusionkit.validators import check_number
-from fusionkit.views import Batch, Views
 
-REASONS = np.array(["", "no modality", "empty code"])
+DEFAULT_ALPHA = 0.05
 
 
-class FusionClassifier(ViewsInputMixin, ClassifierMixin, ComponentEstimator):
+class FusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, ComponentEstimator):
     """Codes each sample over the training rows, and picks the class that explains it best.
+
+    The defaults need no tuning: scaled and whitened modalities under an exponential kernel,
+    weights that find faults, and calibrated probabilities. ``make_method("auto")`` tunes them.
 
     Parameters
     ----------
@@ -45,10 +43,18 @@ class FusionClassifier(ViewsInputMixin, ClassifierMixin, ComponentEstimator):
         The strength of the prior; the paper's lambda.
     tol : float
         The relative duality gap at which coding stops.
+    preprocessing : Preprocessing or "unit", optional
+        Scaling, whitening and kernels, also set as ``preprocessing__kernel`` and so on. "unit"
+        only scales rows to unit length, as the papers do.
+    decision : {"read-out", "residual"}
+        A calibrated sum of each modality's evidence, fitted on held-out rows; or the paper's
+        rule, the least weighted class residual.
     atoms : AtomLearner, optional
         Learns a small dictionary. By default the atoms are the training rows.
     occlusion : float, optional
         The l1 penalty on a sparse error in the features. By default there is no such term.
+    false_reject_rate : float, optional
+        Rejects samples of unknown classes, at the cost of this share of the known classes' samples.
     reject_label : optional
         What `predict` gives a rejected row. By default, the best guess and a warning.
     modalities : mapping, optional
@@ -59,27 +65,36 @@ class FusionClassifier(ViewsInputMixin, ClassifierMixin, ComponentEstimator):
     Attributes
     ----------
     classes_ : ndarray
+    prior_ : Prior
+        The fitted prior. A learned tree prints with the modalities' names.
     engine_ : Engine
         The atoms, and the fitted prior, weighter and solver.
+    preprocessor_, decision_, rejection_
+        The other fitted parts.
     """
 
     _makers: ClassVar[dict[str, Callable[..., Any]]] = {
         "prior": make_prior,
         "weighter": make_weighter,
         "solver": make_solver,
+        "preprocessing": make_preprocessing,
+        "decision": make_decision,
         "atoms": AtomLearner.with_params,
     }
 
     def __init__(
         self,
         prior: str | Prior = "joint",
-        weighter: str | Weighter = "uniform",
+        weighter: str | Weighter = "consensus",
         solver: str | Solver = "auto",
-        alpha: float = 0.01,
+        alpha: float = DEFAULT_ALPHA,
         *,
         tol: float = DEFAULT_TOL,
+        preprocessing: Preprocessing | str | None = None,
+        decision: str | Decision = "read-out",
         atoms: AtomLearner | None = None,
         occlusion: float | None = None,
+        false_reject_rate: float | None = None,
         reject_label: Any = None,
         modalities: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
@@ -89,149 +104,90 @@ class FusionClassifier(ViewsInputMixin, ClassifierMixin, ComponentEstimator):
         self.solver = solver
         self.alpha = alpha
         self.tol = tol
+        self.preprocessing = preprocessing
+        self.decision = decision
         self.atoms = atoms
         self.occlusion = occlusion
+        self.false_reject_rate = false_reject_rate
         self.reject_label = reject_label
         self.modalities = modalities
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn from `Views`, a dict or list of matrices, or one table."""
-        check_number("alpha", self.alpha, above=True)
-        check_number("tol", self.tol, above=True)
-        views = self._fit_views(X)
-        require_memory(
-            16 * sum(matrix.size for matrix in views.values() if matrix is not None),
-            f"A dictionary of {len(views):,} rows",
-            "Fit on fewer rows or features.",
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Learn from `Views`, a dict or list of matrices, or one table.
+
+        Rows that share a value in `groups`, such as a subject, are held out together, so that
+        probabilities and thresholds are calibrated for new groups.
+        """
+        self.__dict__.pop("engine_", None)
+        return self._learn(Training.of(self._fit_views(X), y, groups))
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, groups: Any = None) -> Self:
+        """Enrol more samples, of known or new classes.
+
+        They join the dictionary, and the scaling and calibration stay as they are. Those are
+        fitted again only once the rows have more than doubled. `classes` is never required.
+        """
+        if not hasattr(self, "engine_"):
+            return self._learn(Training.of(self._fit_views(X), y, groups, classes))
+        views = self._match_views(X)
+        return self._enrol(Training.of(views, y, groups, classes, self.layout_.widths))
+
+    @property
+    def prior_(self) -> Prior:
+        return self.engine_.prior
+
+    def _enrol(self, new: Training) -> Self:
+        training = self.training_.joined(new)
+        blueprint = self._blueprint(self.recipes_)
+        if self.atoms is not None or len(training) > 2 * self.n_calibrated_:
+            return self._learn(training, self.recipes_)
+        more = self.preprocessor_.transform(new.batch)
+        dictionary = self.engine_.atoms.dictionary.extended(more)
+        engine, context = blueprint.build_on(training, self.preprocessor_, dictionary)
+        weighter = self.engine_.weighter
+        weighter = weighter.enrolled(context) if hasattr(weighter, "enrolled") else weighter
+        self.engine_ = attrs.evolve(engine, weighter=weighter)
+        return self._remember(training)
+
+    def _learn(self, training: Training, recipes: Sequence[Recipe] | None = None) -> Self:
+        if self.false_reject_rate is not None:
+            check_number("false_reject_rate", self.false_reject_rate, high=0.99)
+        decision = make_decision(self.decision)
+        recipes = recipes or make_preprocessing(self.preprocessing).recipes(
+            training.batch, training.names, self.atoms is not None or self.occlusion is not None
         )
-        self.classes_, labels = np.unique(class_labels(y, views), return_inverse=True)
-        self.class_counts_ = np.bincount(labels)
-        self.preprocessor_ = UnitRows()
-        samples = self.preprocessor_.transform(Batch.of(views))
+        preprocessor, engine, context = self._blueprint(recipes).build(training)
+        weighter = engine.weighter.fit(context)
+        context = context.weighed(weighter)
+        self.decision_ = decision.fit(context)
+        self.rejection_ = Rejection.at_rate(self.false_reject_rate, self.decision_, context)
+        self.recipes_, self.preprocessor_, self.n_calibrated_ = recipes, preprocessor, len(training)
+        self.engine_ = attrs.evolve(engine, weighter=weighter)
+        return self._remember(training.copy())
 
-        def folds() -> list[Fold]:
-            made = []
-            for rows in held_out_rows(labels):
-                kept = np.delete(np.arange(len(labels)), rows)
-                engine, _ = self._engine(samples[kept], labels[kept], tuple)
-                made.append(Fold(rows, labels[rows], samples[rows], engine))
-            return made
-
-        engine, context = self._engine(samples, labels, folds)
-        self.engine_ = attrs.evolve(engine, weighter=engine.weighter.fit(context))
+    def _remember(self, training: Training) -> Self:
+        self.training_, self.classes_ = training, training.classes
+        self.class_counts_ = np.bincount(training.labels, minlength=len(training.classes))
         return self
 
-    def _engine(
-        self, samples: Samples, labels: Array, folds: Callable[[], Any]
-    ) -> tuple[Engine, FitContext]:
-        atoms = Atoms(Dictionary(samples), labels, len(self.classes_))
+    def _blueprint(self, recipes: Sequence[Recipe]) -> Blueprint:
+        check_number("alpha", self.alpha, above=True)
+        check_number("tol", self.tol, above=True)
         parts = make_prior(self.prior), make_weighter(self.weighter), make_solver(self.solver)
-        engine = Engine(atoms, *parts, self.alpha, self.tol, self.occlusion)
-        context = FitContext(self.layout_.names, atoms.dictionary, labels, folds)
-        if self.atoms is not None:
-            atoms = self.atoms.learn(engine, context)
-            context = FitContext(self.layout_.names, atoms.dictionary, atoms.labels, folds)
-        prior, solver = engine.prior.fit(context), engine.solver.fit(context)
-        check_pair(solver, prior)
-        return attrs.evolve(engine, atoms=atoms, prior=prior, solver=solver), context
+        settings = self.alpha, self.tol, self.occlusion, self.atoms, self.n_jobs
+        return Blueprint(recipes, *parts, *settings)
 
-    def predict(self, X: Any) -> Array:
-        """The label of each row."""
-        best, reasons = self._gather(
-            self._match_views(X),
-            lambda state: (self._scores(state).argmax(axis=1), _reasons(state)),
-        )
-        if self.reject_label is None and reasons.any():
-            warnings.warn(
-                f"{np.count_nonzero(reasons)} of {len(best)} rows were rejected and got a best "
-                "guess. `explain` says which and why; set reject_label to mark them.",
-                stacklevel=2,
-            )
-        return self._labels(best, reasons > 0)
+    def _pipeline(self) -> Pipeline:
+        parts = self.preprocessor_, self.engine_, self.decision_, self.rejection_
+        return Pipeline(*parts, self.class_counts_, self.layout_.widths, self.n_jobs)
 
-    def predict_proba(self, X: Any) -> Array:
-        """(n, C) probabilities, in inverse proportion to the classes' residuals."""
-        return self._gather(self._match_views(X), lambda state: [self._scores(state)])[0]
-
-    def decision_function(self, X: Any) -> Array:
-        """(n, C) log probabilities; with two classes, the (n,) log odds of the second."""
-        scores = np.log(np.maximum(self.predict_proba(X), 1e-300))
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
-
-    def explain(self, X: Any) -> Explanation:
-        """Each row's label with its weights, votes, residuals and codes."""
-        views = self._match_views(X)
-        require_memory(
-            8 * len(views) * (len(views.names) + 1) * len(self.classes_),
-            f"Explaining {len(views):,} rows",
-            "Explain fewer at a time, or use predict.",
-        )
-        codes: dict[int, Codes] = {}
-
-        def parts(state: State) -> tuple[Array, ...]:
-            voting = state.codes.active & state.present
-            weights = relative(state.weights)
-            return self._scores(state), _reasons(state), weights, voting, state.class_residuals
-
-        scores, reasons, weights, voting, residuals = self._gather(views, parts, codes.__setitem__)
-        return Explanation(
-            labels=self._labels(scores.argmax(axis=1), reasons > 0),
-            confidence=scores.max(axis=1),
-            rejected=reasons > 0,
-            reasons=REASONS[reasons],
-            weights=weights,
-            votes=np.ma.masked_array(self.classes_[residuals.argmin(axis=2)], ~voting),
-            residuals=residuals,
-            codes=Codes.concatenate(list(codes.values())),
-            names=self.layout_.names,
-            classes=self.classes_,
-            index=views.index,
-        )
-
-    def _gather(self, views: Views, parts: Callable[[State], Any], keep: Any = None) -> list[Array]:
-        """Run the engine in batches, and join the arrays that `parts` takes from each."""
-
-        def work(rows: slice) -> tuple[slice, Codes, Any]:
-            batch = Batch.of(views[rows], self.layout_.widths, rows.start)
-            state = self.engine_.run(self.preprocessor_.transform(batch))
-            return rows, state.codes, parts(state)
-
-        joined: list[Array] = []
-        unconverged = 0
-        most_rows = rows_per_batch(self.engine_.atoms.dictionary)
-        for rows, codes, arrays in map_batches(work, len(views), most_rows, self.n_jobs):
-            joined = joined or [np.empty((len(views), *a.shape[1:]), a.dtype) for a in arrays]
-            for whole, array in zip(joined, arrays, strict=True):
-                whole[rows] = array
-            unconverged += int(np.count_nonzero(~codes.converged))
-            if keep:
-                keep(rows.start, codes)
-        warn_unconverged(unconverged, len(views))
-        return joined
-
-    def _scores(self, state: State) -> Array:
-        errors = np.einsum("is,isc->ic", relative(state.weights), state.class_residuals)
-        scores = 1 / np.maximum(errors, 1e-100)
-        scores[_reasons(state) > 0] = self.class_counts_
-        return scores / scores.sum(axis=1, keepdims=True)
-
-    def _labels(self, best: Array, rejected: Array) -> Array:
-        if self.reject_label is None:
-            return self.classes_[best]
-        alike = isinstance(self.reject_label, str) == (self.classes_.dtype.kind == "U")
-        choices = np.append(
-            self.classes_.astype(self.classes_.dtype if alike else object),
-            np.array(self.reject_label, dtype=None if alike else object),
-        )
-        return choices[np.where(rejected, -1, best)]
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "engine_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.poor_score = True  # unit rows in two dimensions keep only an angle
+        # Unit rows in two dimensions keep only an angle.
+        tags.classifier_tags.poor_score = self.preprocessing in ("unit", UNIT_ROWS)
+        tags.input_tags.pairwise = getattr(self.preprocessing, "kernel", None) == "precomputed"
         return tags
-
-
-def _reasons(state: State) -> Array:
-    evidence = (state.codes.active & (state.weights > 0)).any(axis=1)
-    return np.where(evidence, 0, np.where(state.present.any(axis=1), 2, 1)).astype(np.int8)

@@ -3,12 +3,13 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import attrs
 
 import fusionkit as fk
 from fusionkit_plugins.priors.norms import Grouping, GroupNorm
+from fusionkit_plugins.priors.tree_learning import RATIOS, best_prior, clustered, weights_by_size
 
 
 def _frozen(value: Any) -> Any:
@@ -24,34 +25,42 @@ def _frozen(value: Any) -> Any:
 class Tree(GroupNorm):
     """A norm for each group in a tree of modalities: related ones share atoms.
 
-    With neither `groups` nor `tree`, the groups are each modality alone and all together.
+    With neither `groups` nor `tree`, an estimator learns the groups and their weights by
+    hierarchical clustering, and `encode` uses each modality alone and all together. Printing a
+    fitted tree shows its groups by name.
 
     Parameters
     ----------
     groups : list of lists, optional
         Modality names or positions, in any order. Any two groups are nested or disjoint, and
         every modality is in one.
-    weights : list of float, optional
+    weights : list of float or "cv", optional
         One for each of `groups`. By default an outermost group has 1, and any other has half
-        its share of the modalities.
+        its share of the modalities. "cv" gives groups of one size one weight, and chooses the
+        ratio of the largest groups' weight to the smallest's from 1e-5 to 1e5 on held-out rows.
     tree : nested list, optional
         The short way to write `groups`: every list and every name in it is a group.
     ridge : float
         Adds ``ridge / 2 * |codes|^2``.
     positive : bool
         Forbids negative coefficients.
+    names : tuple of str, optional
+        The modalities' names. Fitting sets it.
     """
 
     groups: Any = attrs.field(default=None, converter=_frozen)
     weights: Any = attrs.field(default=None, converter=_frozen)
     tree: Any = attrs.field(default=None, converter=_frozen)
+    names: Any = attrs.field(default=None, converter=_frozen, repr=False, eq=False)
 
     def __attrs_post_init__(self) -> None:
         if self.groups is not None and self.tree is not None:
             raise ValueError("Give the tree prior either groups or tree, not both.")
-        if self.weights is not None and not isinstance(self.weights, tuple):
-            raise ValueError(f"weights must be a list, one for each group, not {self.weights!r}.")
-        for weight in self.weights or ():
+        if self.weights not in (None, "cv") and not isinstance(self.weights, tuple):
+            raise ValueError(
+                f'weights must be a list, one for each group, or "cv", not {self.weights!r}.'
+            )
+        for weight in self.weights if isinstance(self.weights, tuple) else ():
             fk.validators.check_number("Each of the tree's weights (none negative)", weight)
         if self.groups is not None:
             if not isinstance(self.groups, tuple) or not all(map(_is_group, self.groups)):
@@ -63,8 +72,35 @@ class Tree(GroupNorm):
                 _check_nested(self.groups, repr)
 
     def fit(self, context: fk.FitContext) -> Self:
-        groups, weights = self._resolved(context.names)
-        return attrs.evolve(self, groups=groups, weights=weights, tree=None)
+        unset = self.groups is None and self.tree is None and not isinstance(self.weights, tuple)
+        if unset and context.dictionary is not None:
+            groups, weights = clustered(context.dictionary)
+        else:
+            groups, weights = self._resolved(context.names)
+        fitted = attrs.evolve(self, groups=groups, weights=weights, tree=None, names=context.names)
+        if self.weights != "cv":
+            return fitted
+        candidates = [attrs.evolve(fitted, weights=weights_by_size(groups, r)) for r in RATIOS]
+        return cast(Self, best_prior(candidates, context))
+
+    @property
+    def named_groups(self) -> dict[tuple[str, ...], float]:
+        """A fitted tree's weights, by the names in each group. Parents come before children."""
+        pairs = zip(*self.grouping(len(self.names)), strict=True)
+        ordered = sorted(pairs, key=lambda pair: self._path(pair[0]))
+        return {tuple(self.names[s] for s in group): weight for group, weight in ordered}
+
+    def __str__(self) -> str:
+        if self.names is None:
+            return repr(self)
+        groups = self.named_groups
+        return "\n".join(
+            f"{'  ' * sum(set(group) < set(other) for other in groups)}{', '.join(group)}: {w:.3g}"
+            for group, w in groups.items()
+        )
+
+    def _path(self, group: Sequence[int]) -> list[Sequence[int]]:
+        return sorted((g for g in self.groups if set(group) <= set(g)), key=len, reverse=True)
 
     def grouping(self, n_modalities: int) -> Grouping:
         return self._resolved([str(s) for s in range(n_modalities)])
@@ -76,7 +112,8 @@ class Tree(GroupNorm):
             listed = dict.fromkeys(_subtrees(self.tree or tuple(range(len(names)))))
         groups = [sorted(_position(member, names) for member in group) for group in listed]
         _check_nested(groups, lambda group: str([names[s] for s in group]))
-        weights = _default_weights(groups, len(names)) if self.weights is None else self.weights
+        given = isinstance(self.weights, tuple)
+        weights = self.weights if given else _default_weights(groups, len(names))
         if len(weights) != len(groups):
             raise ValueError(f"The tree has {len(groups)} groups, but {len(weights)} weights.")
         covered = {s for group, w in zip(groups, weights, strict=True) if w > 0 for s in group}

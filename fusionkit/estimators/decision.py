@@ -1,0 +1,109 @@
+"""From a coded batch to class scores."""
+
+from __future__ import annotations
+
+import abc
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+from fusionkit._typing import Array
+from fusionkit.engine.context import FitContext
+from fusionkit.engine.engine import relative
+from fusionkit.engine.state import State
+from fusionkit.estimators.reliability import fit_gains, usual_gains
+from fusionkit.interfaces import Component
+from fusionkit.messages import unknown
+
+
+class Decision(Component, abc.ABC):
+    """A rule that scores the classes. In `fit`, the context's held-out rows are already weighed."""
+
+    __slots__ = ()
+
+    @abc.abstractmethod
+    def logits(self, state: State) -> Array:
+        """(n, C) log probabilities, up to a constant in each row."""
+
+    def votes(self, state: State) -> Array:
+        """(n, S) each modality's own class, or -1 where it has none."""
+        return np.where(state.codes.active, state.class_residuals.argmin(axis=2), -1)
+
+    def familiarity(self, state: State, logits: Array) -> Array:
+        """(n,) how much each sample resembles a known class; rejection sets a threshold on it."""
+        return logits.max(axis=1) - logits.mean(axis=1)
+
+
+@attrs.frozen
+class LeastResidual(Decision):
+    """The paper's Eqs. 3 and 11: the class with the least weighted residual.
+
+    Probabilities are in inverse proportion to the residuals, and are not calibrated.
+    """
+
+    def logits(self, state: State) -> Array:
+        errors = np.einsum("is,isc->ic", relative(state.weights), state.class_residuals)
+        return -np.log(np.maximum(errors, 1e-100))
+
+
+@attrs.frozen
+class ReadOut(Decision):
+    """A calibrated sum of each modality's evidence, with gains fitted on held-out rows.
+
+    A modality gives three scores for each class: its class residual, its own ridge regression,
+    and its part in a ridge regression on all modalities. The gains are the same for all classes,
+    so they hold for classes that are enrolled later.
+
+    Parameters
+    ----------
+    gains : ndarray of shape (S, 3), optional
+        The factor on each of those scores. Fitting sets it.
+    """
+
+    gains: Any = attrs.field(default=None, eq=False, repr=False)
+
+    def fit(self, context: FitContext) -> Self:
+        if (held_out := context.held_out) is None:
+            return attrs.evolve(self, gains=usual_gains(len(context.names)))
+        return attrs.evolve(self, gains=fit_gains(held_out.stack(evidence), held_out.labels)[0])
+
+    def logits(self, state: State) -> Array:
+        return np.einsum("iskc,sk->ic", evidence(state), self.gains)
+
+    def votes(self, state: State) -> Array:
+        own = ridge_scores(state)[:, :, 0]
+        return np.where(own.any(axis=2), own.argmax(axis=2), -1)
+
+
+def ridge_scores(state: State) -> Array:
+    """(n, S, 2, C): each modality's own ridge scores, and its part in the joint ones."""
+    ridge = state.atoms.dictionary.ridge(state.atoms.labels, state.atoms.n_classes)
+    return ridge.scores(ridge.similarities(state.problem.correlations, state.present))
+
+
+def evidence(state: State) -> Array:
+    """(n, S, 3, C) the scores that `ReadOut` sums, times the quality weights."""
+    residuals = state.class_residuals
+    energies = np.maximum(state.problem.energies, 1e-100)[:, :, None]
+    explained = (residuals.mean(axis=2, keepdims=True) - residuals) / energies
+    scores = np.concatenate([ridge_scores(state), explained[:, :, None]], axis=2)
+    return scores * relative(state.weights)[:, :, None, None]
+
+
+DECISIONS = {"read-out": ReadOut(), "residual": LeastResidual()}
+
+
+def make_decision(decision: str | Decision, /, **params: Any) -> Decision:
+    """A decision by name, or a copy of one, with `params` set."""
+    if isinstance(decision, Decision):
+        return decision.with_params(**params)
+    if not isinstance(decision, str) or decision not in DECISIONS:
+        raise ValueError(unknown("decision", decision, DECISIONS))
+    return DECISIONS[decision].with_params(**params)
+
+
+def softmax(logits: Array) -> Array:
+    """Probabilities along the last axis."""
+    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return odds / odds.sum(axis=-1, keepdims=True)

@@ -1,0 +1,124 @@
+"""Fitting one modality's preprocessing."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import attrs
+import numpy as np
+from scipy import linalg, sparse
+
+from fusionkit._typing import Array, Matrix
+from fusionkit.engine.dictionary import dense
+from fusionkit.engine.kernels import Linear, Pairwise, Radial
+from fusionkit.engine.ridge import even_sample
+from fusionkit.estimators.transforms import Embedding, Transform
+from fusionkit.memory import require_memory
+
+RADIAL = "exponential", "rbf"
+MOST_ROWS = 5000  # to estimate means, spreads and the within-class scatter
+MOST_AXES = 1000
+MOST_LANDMARKS = 1000
+NEGLIGIBLE = 1e-10
+
+
+@attrs.frozen(eq=False)
+class Recipe:
+    """One modality's settings, as `Preprocessing` describes them, with nothing left open."""
+
+    name: str
+    power: float
+    scale: str
+    whiten: float
+    unit_length: bool
+    kernel: Any
+    kernel_params: dict[str, Any]
+    precomputed: Embedding | None = None
+
+    def fit_scaling(self, matrix: Matrix, peaks: Array, labels: Array) -> tuple[Transform, Matrix]:
+        """The steps that do not depend on the kernel, and a sample of rows after them."""
+        plain = self.kernel in (*RADIAL, "linear", "precomputed")
+        densify = self.scale != "none" or self.whiten > 0 or not plain
+        transform = Transform(densify, self.precomputed, None if self.power == 1 else self.power)
+        used = np.flatnonzero(peaks > 0)
+        if not len(used) or not (densify or self.kernel in RADIAL):
+            return transform, matrix[:0]
+        if densify and sparse.issparse(matrix):
+            job = f"Making the sparse modality {self.name!r} dense"
+            require_memory(24 * np.prod(matrix.shape), job, 'Use scale="none" and whiten=0.')
+        used = used[even_sample(labels[used], MOST_ROWS)]
+        rows = transform(matrix[used], peaks[used])
+        if self.scale != "none":
+            centre, gain = _scaling(rows, by_column=self.scale == "standard")
+            transform = attrs.evolve(transform, centre=centre, gain=gain)
+            rows = (rows - centre) * gain
+        if self.whiten:
+            axes, damping = _whitening(rows, labels[used], self.whiten)
+            transform = attrs.evolve(transform, axes=axes, damping=damping)
+            rows = rows - (rows @ axes * damping) @ axes.T
+        return transform, rows
+
+    def with_kernel(self, transform: Transform, rows: Matrix) -> Transform:
+        """Complete what `fit_scaling` gave."""
+        transform = attrs.evolve(transform, unit_length=self.unit_length)
+        if self.kernel in ("linear", "precomputed") or not rows.shape[0]:
+            return transform
+        rows = Transform(unit_length=self.unit_length)(rows, dense(abs(rows).max(axis=1)).ravel())
+        if self.kernel in RADIAL:
+            gamma = self.kernel_params.get("gamma") or _usual_gamma(rows, self.kernel)
+            return attrs.evolve(transform, kernel=Radial(self.kernel, float(gamma)))
+        kernel = Pairwise(self.kernel, self.kernel_params)
+        landmarks = rows[:: -(-len(rows) // MOST_LANDMARKS)]
+        gram = kernel(landmarks, landmarks)
+        values = linalg.eigvalsh(gram)
+        if values[0] < -1e-8 * abs(values[-1]):  # no inner product, so its positive part serves
+            embedding = Embedding(kernel, landmarks, positive_basis(gram))
+            return attrs.evolve(transform, embedding=embedding, unit_length=True)
+        factor = 1 / float(gram.diagonal().mean() or 1)
+        return attrs.evolve(transform, kernel=attrs.evolve(kernel, factor=factor))
+
+
+def positive_basis(gram: Array) -> Array:
+    """The matrix that turns kernel values into features which have those inner products."""
+    values, vectors = linalg.eigh(gram)
+    kept = values > NEGLIGIBLE * np.abs(values).max(initial=0)
+    return vectors[:, kept] / np.sqrt(values[kept]) if kept.any() else np.zeros((len(gram), 1))
+
+
+def _scaling(rows: Array, by_column: bool) -> tuple[Array, Array]:
+    """The column means, and gains that give a mean variance of 1. Constant columns get 0."""
+    peaks = np.abs(rows).max(axis=0)
+    peaks[peaks == 0] = 1
+    shrunk = rows / peaks
+    spreads = shrunk.std(axis=0)
+    varies = spreads > 1e-13
+    spreads *= peaks
+    if not by_column:
+        spreads[:] = linalg.norm(spreads) / np.sqrt(len(spreads))
+    return shrunk.mean(axis=0) * peaks, varies / np.where(varies, spreads, 1)
+
+
+def _whitening(rows: Array, labels: Array, strength: float) -> tuple[Array, Array]:
+    """The principal axes of the scatter within classes, and the share to remove along each."""
+    if min(rows.shape) > MOST_AXES:
+        used = even_sample(labels, MOST_AXES)
+        rows, labels = rows[used], labels[used]
+    _, labels, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    means = sparse.csr_array((1 / counts[labels], (labels, np.arange(len(labels))))) @ rows
+    spread = (rows - means[labels]) / (np.abs(rows).max() or 1)
+    wide = spread.shape[1] > len(spread)
+    values, axes = np.linalg.eigh(spread @ spread.T if wide else spread.T @ spread)
+    kept = values > max(NEGLIGIBLE * values[-1], 1e-24)
+    typical, values, axes = values.mean(), values[kept], axes[:, kept]
+    if wide:
+        axes = spread.T @ (axes / np.sqrt(values))
+    return axes, 1 - 1 / np.sqrt(1 + strength / (1 - strength) * values / typical)
+
+
+def _usual_gamma(rows: Matrix, kernel: str) -> float:
+    """The gamma at which two rows a typical distance apart have a similarity of 1/e."""
+    mean, energy = np.asarray(rows.mean(axis=0)).ravel(), Linear().diagonal(rows).mean()
+    squared = 2 * (energy - mean @ mean)
+    if squared <= 1e-12 * energy:
+        squared = energy or 1
+    return 1 / (squared if kernel == "rbf" else np.sqrt(squared))

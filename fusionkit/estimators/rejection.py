@@ -1,0 +1,45 @@
+"""Which samples to give no label."""
+
+from __future__ import annotations
+
+import attrs
+import numpy as np
+
+from fusionkit._typing import Array
+from fusionkit.engine.context import FitContext
+from fusionkit.engine.state import State
+from fusionkit.estimators.decision import Decision
+
+REASONS = np.array(["", "unknown class", "empty code", "no modality"])
+UNKNOWN, EMPTY_CODE, NO_MODALITY = 1, 2, 3
+
+
+@attrs.frozen
+class Rejection:
+    """Rejects samples that give no evidence, and those less familiar than `threshold`."""
+
+    threshold: float | None = None
+
+    @classmethod
+    def at_rate(cls, rate: float | None, decision: Decision, context: FitContext) -> Rejection:
+        """The threshold under which a share `rate` of the known classes' samples fall."""
+        if not rate:
+            return cls()
+        if (held_out := context.held_out) is None:
+            raise ValueError(
+                "false_reject_rate needs held-out rows, but no class has two different samples. "
+                "Give more samples, or leave it unset."
+            )
+        scores = held_out.stack(lambda state: decision.familiarity(state, decision.logits(state)))
+        scores = scores[held_out.stack("present").any(axis=1)]
+        return cls(float(np.quantile(scores, rate, method="weibull")))
+
+    def reasons(self, state: State, decision: Decision, logits: Array) -> Array:
+        """(n,) positions in `REASONS`."""
+        reasons = np.zeros(len(logits), np.int8)
+        if self.threshold is not None:
+            reasons[decision.familiarity(state, logits) < self.threshold] = UNKNOWN
+        usable = state.weights > 0
+        reasons[~(state.codes.active & usable).any(axis=1)] = EMPTY_CODE
+        reasons[~(state.problem.weights > 0).any(axis=1)] = NO_MODALITY
+        return reasons

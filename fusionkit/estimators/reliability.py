@@ -1,0 +1,50 @@
+"""How far to trust each modality's scores, by log loss on held-out rows."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fusionkit._typing import Array
+
+# How far a log gain is expected to stray: by kind of score, by modality, and by both.
+KIND_SPREAD, MODALITY_SPREAD, OWN_SPREAD = 1.0, 0.3, 0.3
+
+
+def usual_gains(n_modalities: int) -> Array:
+    """(S, 3) gains to start from: for own ridge scores, joint ones, and class residuals."""
+    return np.tile([4 / n_modalities, 4, 4 / n_modalities], (n_modalities, 1))
+
+
+def fit_gains(scores: Array, labels: Array) -> tuple[Array, Array]:
+    """Positive (S, K) gains for (n, S, K, C) scores, and each row's log loss under them.
+
+    Gains are pulled towards being equal across modalities, so few rows cannot mislead them.
+    """
+    from scipy.optimize import minimize
+    from scipy.special import log_softmax
+
+    n, n_modalities, n_kinds, n_classes = scores.shape
+    design = scores.transpose(0, 3, 1, 2).reshape(n * n_classes, -1)
+    doubt = 1 / (n + 2)  # the rule of succession: n right answers do not prove certainty
+    targets = (labels[:, None] == np.arange(n_classes)) * (1 - doubt) + doubt / n_classes
+    usual = usual_gains(n_modalities)[:, :n_kinds]
+
+    def gains(steps: Array) -> Array:
+        by_kind, by_modality, own = np.split(steps, [n_kinds, n_kinds + n_modalities])
+        logs = KIND_SPREAD * by_kind + MODALITY_SPREAD * by_modality[:, None]
+        return usual * np.exp(logs + OWN_SPREAD * own.reshape(usual.shape))
+
+    def log_odds(gains: Array) -> Array:
+        return log_softmax((design @ gains.ravel()).reshape(n, n_classes), axis=1)
+
+    def loss(steps: Array) -> tuple[float, Array]:
+        logs = log_odds(current := gains(steps))
+        slopes = ((np.exp(logs) - targets).ravel() @ design).reshape(usual.shape) * current
+        parts = KIND_SPREAD * slopes.sum(0), MODALITY_SPREAD * slopes.sum(1), OWN_SPREAD * slopes
+        gradient = np.concatenate([part.ravel() for part in parts]) + steps
+        return steps @ steps / 2 - (targets * logs).sum(), gradient
+
+    start = np.zeros(n_kinds + n_modalities + usual.size)
+    bounds, options = [(-12, 12)] * len(start), {"ftol": 1e-14, "gtol": 1e-7}
+    best = gains(minimize(loss, start, jac=True, bounds=bounds, options=options).x)
+    return best, -(targets * log_odds(best)).sum(axis=1)

@@ -1,0 +1,112 @@
+"""Choosing a classifier's settings by log loss on held-out rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from fusionkit._typing import Array
+from fusionkit.engine.context import FitContext, HeldOut
+from fusionkit.engine.dictionary import Dictionary
+from fusionkit.engine.tasks import spread
+from fusionkit.estimators.decision import evidence
+from fusionkit.estimators.preprocessing import Preprocessing
+from fusionkit.estimators.recipes import Recipe
+from fusionkit.estimators.reliability import fit_gains
+from fusionkit.estimators.training import Training
+from fusionkit.registry import make_prior
+
+Settings = dict[str, Any]
+CONVINCING = 1.0  # standard errors by which a change must lower the loss
+
+
+@attrs.define
+class Search:
+    """Changes a few settings at a time, and keeps a change only if it clearly helps.
+
+    `losses` gives each held-out row's loss under each of some settings.
+    """
+
+    losses: Callable[[Sequence[Settings]], Sequence[Array]]
+    best: Settings
+    tried: list[tuple[Settings, Array]] = attrs.field(factory=list)
+
+    def run(self, steps: Sequence[Sequence[Settings]], pinned: Sequence[str]) -> Settings:
+        """Take at most one change from each step. None may touch a `pinned` setting."""
+        for changes in steps:
+            allowed = [change for change in changes if not change.keys() & set(pinned)]
+            candidates = [self.best, *(self.best | change for change in allowed)]
+            if len(candidates) > 1:
+                losses = self._losses(candidates)
+                self.best = candidates[int(np.argmax([_gain(losses[0], new) for new in losses]))]
+        return self.best
+
+    def _losses(self, candidates: Sequence[Settings]) -> list[Array]:
+        known = [settings for settings, _ in self.tried]
+        new = [c for k, c in enumerate(candidates) if c not in known and c not in candidates[:k]]
+        self.tried += zip(new, self.losses(new) if new else [], strict=True)
+        return [self.tried[[*known, *new].index(settings)][1] for settings in candidates]
+
+
+def _gain(old: Array, new: Array) -> float:
+    """The fall in loss, less what chance could explain."""
+    falls = old - new
+    return round(float(falls.mean() - CONVINCING * falls.std() / np.sqrt(len(falls))), 6)
+
+
+@attrs.frozen(eq=False)
+class PreprocessingLosses:
+    """Judges preprocessing by its ridge scores alone, which need no coding."""
+
+    training: Training
+    start: Sequence[Recipe]
+    splits: Sequence[tuple[Array, Array]]
+    n_jobs: int | None
+
+    def __call__(self, candidates: Sequence[Settings]) -> list[Array]:
+        recipes = [self.recipes(settings) for settings in candidates]
+        tasks = [(self.training, kept, rows, recipes) for kept, rows in self.splits]
+        by_fold = spread(_ridge_scores, tasks, self.n_jobs, "Choosing the preprocessing")
+        labels = self.training.labels[np.concatenate([rows for _, rows in self.splits])]
+        return [fit_gains(np.concatenate(s), labels)[1] for s in zip(*by_fold, strict=True)]
+
+    def recipes(self, settings: Settings) -> list[Recipe]:
+        """Precomputed kernels keep the embeddings that all the training rows gave them."""
+        embeddings = {recipe.name: recipe.precomputed for recipe in self.start}
+        batch, names = self.training.batch, self.training.names
+        return Preprocessing(**settings).recipes(batch, names, embeddings=embeddings)
+
+
+def _ridge_scores(
+    training: Training, kept: Array, rows: Array, candidates: Sequence[Sequence[Recipe]]
+) -> list[Array]:
+    """Each candidate's (n, S, 2, C) scores for the held-out `rows`."""
+    rest, held_out = training[kept], training.batch[rows]
+    scores, scalings = [], {}
+    for recipes in candidates:
+        preprocessor = rest.preprocessor(recipes, scalings)
+        dictionary = Dictionary(preprocessor.transform(rest.batch), preprocessor.kernels)
+        samples = preprocessor.transform(held_out)
+        ridge = dictionary.ridge(rest.labels, len(training.classes))
+        similarities = ridge.similarities(dictionary.correlate(samples), samples.present)
+        scores.append(ridge.scores(similarities))
+    return scores
+
+
+@attrs.define(eq=False)
+class CodingLosses:
+    """Judges `alpha` and `prior` over one set of folds, each coding warm from the one before."""
+
+    context: FitContext
+    latest: HeldOut | None = None
+
+    def __call__(self, candidates: Sequence[Mapping[str, Any]]) -> list[Array]:
+        return [self._losses(**settings) for settings in candidates]
+
+    def _losses(self, alpha: float, prior: Any) -> Array:
+        self.latest = self.context.code_held_out(self.latest, make_prior(prior), alpha=alpha)
+        assert self.latest is not None
+        return fit_gains(self.latest.stack(evidence), self.latest.labels)[1]

@@ -1,0 +1,105 @@
+"""The training rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+from sklearn.utils.multiclass import unique_labels
+
+from fusionkit._typing import Array
+from fusionkit.engine.dictionary import stacked
+from fusionkit.estimators.folds import copies, splits
+from fusionkit.estimators.inputs import class_labels, per_row
+from fusionkit.estimators.recipes import RADIAL, Recipe
+from fusionkit.estimators.transforms import Preprocessor
+from fusionkit.memory import require_memory
+from fusionkit.views import Batch, Views
+
+
+@attrs.frozen(eq=False)
+class Training:
+    """Rows as they were measured, with their positions in `classes` and, perhaps, their groups."""
+
+    names: tuple[str, ...]
+    batch: Batch
+    classes: Array
+    labels: Array
+    groups: Array | None = None
+
+    @classmethod
+    def of(
+        cls,
+        views: Views,
+        y: Any,
+        groups: Any = None,
+        classes: Any = None,
+        widths: Sequence[int] | None = None,
+    ) -> Training:
+        """Check what the user gave. `classes` may name more classes than `y` holds."""
+        require_memory(
+            40 * sum(matrix.size for matrix in views.values() if matrix is not None),
+            f"A dictionary of {len(views):,} rows",
+            "Fit on fewer rows or features.",
+        )
+        y = class_labels(y, views)
+        classes = np.unique(y) if classes is None else _union(y, np.asarray(classes))
+        if groups is not None:
+            groups = np.asarray(per_row("groups", groups, views)).astype(str)
+            if groups.ndim != 1:
+                raise ValueError(f"groups has shape {groups.shape}. Give one value for each row.")
+        return cls(views.names, Batch.of(views, widths), classes, classes.searchsorted(y), groups)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, rows: Array) -> Training:
+        groups = None if self.groups is None else self.groups[rows]
+        return attrs.evolve(self, batch=self.batch[rows], labels=self.labels[rows], groups=groups)
+
+    def copy(self) -> Training:
+        """The same rows, sharing no memory with the user's arrays."""
+        return self[np.arange(len(self))]
+
+    def joined(self, other: Training) -> Training:
+        """The rows of both. If only one has groups, each row of the other is a group."""
+        upper, lower = self.batch, other.batch
+        batch = Batch(
+            stacked(upper.matrices, lower.matrices),
+            np.vstack([upper.observed, lower.observed]),
+            np.vstack([upper.peaks, lower.peaks]),
+        )
+        classes = _union(self.classes, other.classes)
+        labels = np.concatenate([classes.searchsorted(t.classes)[t.labels] for t in (self, other)])
+        groups = None
+        if self.groups is not None or other.groups is not None:
+            alone = np.split(np.char.mod("row %d", np.arange(len(labels))), [len(self)])
+            pairs = zip((self.groups, other.groups), alone, strict=True)
+            groups = np.concatenate([rows if given is None else given for given, rows in pairs])
+        return Training(self.names, batch, classes, labels, groups)
+
+    def splits(self) -> list[tuple[Array, Array]]:
+        """Pairs of kept and held-out rows. Groups that leave nothing to hold out are ignored."""
+        by_group = [] if self.groups is None else splits(self.labels, self.groups)
+        return by_group or splits(self.labels, copies(self.batch))
+
+    def preprocessor(
+        self, recipes: Sequence[Recipe], scalings: dict[Any, Any] | None = None
+    ) -> Preprocessor:
+        """Each recipe, fitted. `scalings` keeps the steps that recipes share, between calls."""
+        transforms, scalings = [], {} if scalings is None else scalings
+        for recipe, rows, peaks in zip(
+            recipes, self.batch.matrices, self.batch.peaks.T, strict=True
+        ):
+            key = recipe.name, recipe.power, recipe.scale, recipe.whiten, recipe.kernel in RADIAL
+            if key not in scalings:
+                scalings[key] = recipe.fit_scaling(rows, peaks, self.labels)
+            transforms.append(recipe.with_kernel(*scalings[key]))
+        return Preprocessor(tuple(transforms))
+
+
+def _union(labels: Array, others: Array) -> Array:
+    unique_labels(labels, others)  # refuses a mix of text and numbers
+    return np.union1d(labels, others)
