@@ -4,12 +4,13 @@ import click
 
 from fusionkit.cli.console import Commands
 from fusionkit.cli.demo import demo
+from fusionkit.cli.evaluate import evaluate
 from fusionkit.cli.fit import fit
 from fusionkit.cli.plugins import plugins
 from fusionkit.cli.predict import predict
 
 
-@click.group(cls=Commands, commands=[demo, fit, plugins, predict])
+@click.group(cls=Commands, commands=[demo, evaluate, fit, plugins, predict])
 @click.version_option(package_name="scikit-fusionkit")
 def main() -> None:
     """Classify what several sensors observed at once, and learn which sensor to distrust."""

@@ -75,7 +75,7 @@ def data_options(command: Command) -> Command:
             click.option(
                 "--encoding",
                 metavar="NAME",
-                default="utf-8-sig",
+                default="utf-8",
                 help="Of text files.  [default: UTF-8]",
             ),
             click.option(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
 import csv
 import io
@@ -10,7 +9,7 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import polars as pl
 
@@ -32,33 +31,38 @@ class DelimitedTable(Table):
             lines = list(itertools.islice(file, HEAD_ROWS))
             self.separator = options.separator or max(SEPARATORS, key=lambda s: _fit(lines, s))
             rows = list(_split(lines, self.separator))
+            endings = file.newlines  # type: ignore[attr-defined]
+        # These bytes can go to polars as they are.
+        self.raw = self.encoding == "utf-8-sig" and endings in ("\n", "\r\n")
         self.comma_is_usual = self.separator == ";"
         self.names, self.skip = find_header(rows, path, options)
         self.head = text_frame(rows[self.skip :], len(self.names))
 
     def batches(self, numeric: Sequence[str], style: NumberStyle) -> Iterator[pl.DataFrame]:
         first = self.skip + 1
-        with self._open() as file:
-            for _ in itertools.islice(_split(file, self.separator), self.skip):
+        with self._open(self.raw) as file:
+            lines = (line.decode("utf-8-sig") for line in file) if self.raw else file
+            for _ in itertools.islice(_split(lines, self.separator), self.skip):
                 pass
-            while block := file.read(BLOCK_SIZE):
-                block += file.readline()
-                if '"' in block and block.count('"') % 2:  # it may end inside a quoted cell
-                    block += _through_next_quote(file)
+            while block := _whole_lines(file) if self.raw else _recoded_lines(file):
                 frame = self._typed(block, numeric, style)
                 if frame is None:
-                    frame = self._as_text(block, first)
+                    frame = self._as_text(block.decode("utf-8-sig"), lines, first)
                 yield frame.with_row_index(ROW, first)
                 first += len(frame)
 
-    def _typed(self, block: str, numeric: Sequence[str], style: NumberStyle) -> pl.DataFrame | None:
+    def _typed(
+        self, block: bytes, numeric: Sequence[str], style: NumberStyle
+    ) -> pl.DataFrame | None:
         """The quick way, which is all that a clean block needs."""
-        commas = style.decimal == ","
-        if block[0] == "\n" or (commas and "." in block) or ('"' in block and ' "' in block):
+        commas, quotes = style.decimal == ",", b'"' in block
+        if block[0] in b"\r\n" or (commas and b"." in block):
+            return None
+        if quotes and (b' "' in block or block.count(b'"') % 2):
             return None
         try:
-            return pl.read_csv(
-                block.encode(),
+            frame = pl.read_csv(
+                block,
                 has_header=False,
                 separator=self.separator,
                 schema={**self.head.schema, **dict.fromkeys(numeric, pl.Float64)},
@@ -67,10 +71,21 @@ class DelimitedTable(Table):
             )
         except pl.exceptions.PolarsError:
             return None
+        return None if quotes and len(frame) != block.count(b"\n", 0, -1) + 1 else frame
 
-    def _as_text(self, block: str, first: int) -> pl.DataFrame:
-        rows, width = list(_split(io.StringIO(block), self.separator)), len(self.names)
-        for number, row in enumerate(rows, first):
+    def _as_text(self, block: str, rest: Iterable[str], first: int) -> pl.DataFrame:
+        """The careful way, which reads on in `rest` if the block ends inside a quoted cell."""
+        lines, width = io.StringIO(block, newline=None).readlines(), len(self.names)
+        rows: list[list[str]] = []
+
+        def unclosed() -> Iterator[str]:
+            yield from ()
+            raise ValueError(f"{self.where(first + len(rows))} has a quote that never closes.")
+
+        reader = _split(itertools.chain(lines, rest, unclosed()), self.separator)
+        while reader.line_num < len(lines):
+            number, row = first + len(rows), next(reader)
+            rows.append(row)
             if "".join(row[width:]).strip():
                 raise ValueError(
                     f"{self.where(number)} has {len(row)} cells, but the header has {width}. "
@@ -79,13 +94,9 @@ class DelimitedTable(Table):
         return text_frame(rows, width)
 
     @contextlib.contextmanager
-    def _open(self) -> Iterator[IO[str]]:
+    def _open(self, raw: bool = False) -> Iterator[IO[Any]]:
         try:
-            codecs.lookup(self.encoding)
-        except LookupError:
-            raise ValueError(f"Unknown encoding {self.encoding!r}. Try cp1252.") from None
-        try:
-            with self.path.open(encoding=self.encoding) as file:
+            with self.path.open("rb") if raw else self.path.open(encoding=self.encoding) as file:
                 yield file
         except UnicodeError as error:
             raise ValueError(
@@ -96,7 +107,7 @@ class DelimitedTable(Table):
             raise ValueError(f"{self.path} has a quote that never closes ({error}).") from error
 
 
-def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+def _split(lines: Iterable[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
@@ -110,10 +121,13 @@ def _fit(lines: list[str], separator: str) -> tuple[int, bool]:
     return cutting * (cutting >= min(counts[1], 2)), not cutting and separator == ","
 
 
-def _through_next_quote(file: IO[str]) -> str:
-    lines = []
-    for line in file:
-        lines.append(line)
-        if line.count('"') % 2:
-            break
-    return "".join(lines)
+def _whole_lines(file: IO[bytes]) -> bytes:
+    start = file.tell()  # finding the end first saves copying the block
+    file.seek(BLOCK_SIZE, io.SEEK_CUR)
+    size = BLOCK_SIZE + len(file.readline())
+    file.seek(start)
+    return file.read(size)
+
+
+def _recoded_lines(file: IO[str]) -> bytes:
+    return (file.read(BLOCK_SIZE) + file.readline()).encode()

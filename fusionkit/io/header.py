@@ -28,7 +28,7 @@ def find_header(
     width = max(map(len, rows))
     # Titles and notes are narrower than the table.
     wide = [place for place, count in enumerate(filled) if 2 * count > max(filled)]
-    keys = {fold(name) for name in options.keys.values()}
+    keys = {fold(name) for name in options.keys.values() if not name.isdigit()}
     keyed = (place for place, row in enumerate(rows) if filled[place] and keys & {*map(fold, row)})
     wordy = list(itertools.takewhile(lambda at: not any(map(NUMBER.fullmatch, rows[at])), wide))
     counting = [cell for cell in rows[wide[0]] if cell]

@@ -1,5 +1,6 @@
 """What settles how data files are read."""
 
+import codecs
 import unicodedata
 
 import attrs
@@ -11,6 +12,14 @@ from fusionkit.io.dataset import KeyColumns
 def fold(name: str) -> str:
     """A name as it is compared, whatever its letter case, accent encoding and outer spaces."""
     return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def _codec(name: str) -> str:
+    try:
+        codec = codecs.lookup(name).name
+    except LookupError:
+        raise ValueError(f"Unknown encoding {name!r}. Try cp1252 or utf-16.") from None
+    return "utf-8-sig" if codec == "utf-8" else codec
 
 
 def _names(names: str | tuple[str, ...] | list[str]) -> tuple[str, ...]:
@@ -52,7 +61,7 @@ class ReadOptions:
     ignore: tuple[str, ...] = attrs.field(default=(), converter=_names)
     separator: str | None = attrs.field(default=None)
     decimal: str | None = attrs.field(default=None, validator=optional(in_((".", ","))))
-    encoding: str = "utf-8-sig"
+    encoding: str = attrs.field(default="utf-8", converter=_codec)
     header_row: int | None = None
     sheet: str | None = None
     spellings: str | None = attrs.field(default=None, validator=optional(in_(("merge", "keep"))))

@@ -6,6 +6,7 @@ import collections
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,7 +18,9 @@ from fusionkit.io.dataset import Dataset
 from fusionkit.views import Batch
 
 SUFFIXES = ".csv", ".tsv", ".txt", ".json", ".parquet", ".pq", ""
-PIECE_ROWS = 4096
+PIECE_ENTRIES = 2**23
+USUAL_CODE_SIZE = 100
+CLUSTER_ROWS = 2048
 FORMULA = "^[=+\\-@\t\r\uff1d\uff0b\uff0d\uff20]"
 PLAIN_NUMBER = r"^[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 
@@ -26,17 +29,29 @@ def prediction_batches(
     model: Any, batches: Iterable[Dataset], scheduler: str | None = None
 ) -> Iterator[pl.DataFrame]:
     """`predictions` of a few rows at a time, in order: here, or on a Dask scheduler's workers."""
-    pieces = (piece for batch in batches for piece in _pieces(batch))
-    if scheduler is None:
-        return (predictions(model, piece) for piece in pieces)
-    return _on_cluster(model, pieces, scheduler)
+    if scheduler is not None:
+        return _on_cluster(model, _pieces(batches, model, CLUSTER_ROWS), scheduler)
+    return (predictions(model, piece) for piece in _pieces(_read_ahead(batches), model))
 
 
-def _pieces(batch: Dataset) -> Iterator[Dataset]:
-    """Explanations hold codes and residuals, which can far outweigh their rows."""
-    for start in range(0, len(batch.X), PIECE_ROWS):
-        rows = slice(start, start + PIECE_ROWS)
-        yield Dataset(batch.X[rows], None, None, batch.ids[rows], batch.keys)
+def _read_ahead(batches: Iterable[Dataset]) -> Iterator[Dataset]:
+    """The batches, each read while the one before is worked on."""
+    source = iter(batches)
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, source, None)
+        while (batch := coming.result()) is not None:
+            coming = reader.submit(next, source, None)
+            yield batch
+
+
+def _pieces(batches: Iterable[Dataset], model: Any, most: int = 2**16) -> Iterator[Dataset]:
+    """Explanations hold residuals and codes, which can far outweigh their rows."""
+    per_modality = len(getattr(model, "classes_", ())) + USUAL_CODE_SIZE
+    for batch in batches:
+        size = min(most, 1 + PIECE_ENTRIES // (len(batch.X.names) * per_modality))
+        for start in range(0, len(batch.X), size):
+            rows = slice(start, start + size)
+            yield Dataset(batch.X[rows], None, None, batch.ids[rows], batch.keys)
 
 
 def _on_cluster(model: Any, pieces: Iterable[Dataset], address: str) -> Iterator[pl.DataFrame]:
@@ -82,21 +97,25 @@ def predictions(model: Any, data: Dataset) -> pl.DataFrame:
             labels = model.predict(X)
             if hasattr(model, "predict_proba"):
                 confidence = model.predict_proba(X).max(axis=1)
-    return table(data.ids, labels, confidence, rejected, dict(zip(names, weights.T, strict=True)))
-
-
-def table(
-    ids: pl.Series, labels: Array, confidence: Array, rejected: Array, weights: dict[str, Array]
-) -> pl.DataFrame:
-    """The columns of `predictions` as a frame."""
     columns = {
-        "id": ids,
-        "label": labels.astype(str) if labels.dtype == object else labels,
+        "id": data.ids,
+        "label": _column(np.asarray(labels), getattr(model, "classes_", ())),
         "confidence": confidence,
         "rejected": rejected,
     }
-    weighed = {f"weight.{name}": weight for name, weight in weights.items()}
+    weighed = {f"weight.{name}": weight for name, weight in zip(names, weights.T, strict=True)}
     return pl.DataFrame(columns | weighed, nan_to_null=True)
+
+
+def _column(labels: Array, classes: Any) -> pl.Series:
+    if labels.dtype.kind not in "OU":
+        return pl.Series(labels)
+    labels = labels.astype(str, copy=False)
+    if len(known := np.sort(np.asarray(classes, str))):  # NumPy's text is slow to convert
+        places = np.searchsorted(known[:-1], labels)
+        if (known[places] == labels).all():
+            return pl.Series(known).gather(places)
+    return pl.Series(labels)
 
 
 def write_frames(frames: Iterable[pl.DataFrame], file: IO[bytes], suffix: str) -> None:

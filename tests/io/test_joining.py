@@ -7,6 +7,7 @@ import pytest
 import fusionkit as fk
 from fusionkit.io import read_data
 
+pytestmark = pytest.mark.filterwarnings("ignore:Left out")
 EYE = "id,a,b\n007,1,2\n008,3,4\n009,5,6\n"
 NOSE = "ID,c\n010,9\n008,8\n007,7\n"
 LABELS = "id,label\n010,w\n009,z\n008,y\n007,x\n"

@@ -79,6 +79,7 @@ REFUSED = {
     CLEAN.replace("eye.b", "eye.a"): "two columns called 'eye.a'",
     CLEAN.replace("label", "class"): "Did you mean 'class'.*--label",
     CLEAN.replace("1.5", "1,5"): "column 6 has values but no name",
+    CLEAN.replace("dög", '"dög'): "row 3 has a quote that never closes",
     CLEAN + "Total,,1,2,3\n": "row 6 holds totals",
     EUROPEAN.replace(";1200", ";1.200"): "'1.200' is not a number.*--decimal",
     "label\ta\nx\t1,234\ny\t2,500\n": "'1,234' may mark decimals or thousands",
@@ -86,6 +87,7 @@ REFUSED = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*left out")
 @pytest.mark.parametrize(("text", "message"), REFUSED.items(), ids=range(len(REFUSED)))
 def test_faults_are_named(tmp_path, text, message):
     with pytest.raises(ValueError, match=message):
@@ -114,6 +116,10 @@ def test_quotes_do_not_join_or_split_rows(tmp_path, monkeypatch, block_size):
     monkeypatch.setattr(delimited, "BLOCK_SIZE", block_size)
     data = read(tmp_path, 'label,a\n5" disk,1\n3" disk,2\n8" disk,3\n"two\nlines",4\n"a ""b""",5\n')
     assert data.y.tolist() == ['5" disk', '3" disk', '8" disk', "two\nlines", 'a "b"']
+
+
+def test_a_pair_of_stray_quotes(tmp_path):
+    assert read(tmp_path, 'label,a\n5" disk,1\n3" disk,2\n').y.tolist() == ['5" disk', '3" disk']
 
 
 def test_a_long_row_far_down_is_named(tmp_path):
