@@ -13,6 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from fusionkit._typing import Array
+from fusionkit.estimators.partitioned import accepts_dask
 from fusionkit.estimators.projecting import ProjectingEstimator
 from fusionkit.interfaces import Projection
 from fusionkit.messages import unknown
@@ -21,6 +22,7 @@ from fusionkit.subspace.scatter import CovarianceProjection, Reduced
 from fusionkit.views import Views
 
 OUTPUTS = "default", "pandas", "polars"
+MOST_COLUMNS_KEPT = 1024  # beyond this, the statistics for partial_fit would dwarf the model
 
 
 def _fits_in_chunks(fusion: FeatureFusion) -> bool:
@@ -28,7 +30,7 @@ def _fits_in_chunks(fusion: FeatureFusion) -> bool:
     if not isinstance(projection, CovarianceProjection) or projection.candidates():
         raise AttributeError(
             f"{projection!r} needs all rows at once. partial_fit takes a covariance-based "
-            'projection with no setting to cross-validate. Use fit, or give numbers for "auto" orders.'
+            "projection with nothing to cross-validate. Use fit, or give numbers as orders."
         )
     return True
 
@@ -43,7 +45,7 @@ class FeatureFusion(TransformerMixin, ProjectingEstimator, auto_wrap_output_keys
         See ``available("projections")``. Its parameters are set as ``projection__shrinkage``.
     n_components : int, optional
         Features for each modality. One that has too few is padded with zeros. By default as many
-        as there are, up to 40; "serial" keeps them all.
+        as there are, up to 100 for "femcc" and 40 for the rest; "serial" keeps them all.
     combine : {"concat", "sum", "views"}
         The modalities' features side by side, added up, or apart as `Views`. A missing modality
         gives zeros to the first two, and an all-NaN row to the last.
@@ -101,7 +103,8 @@ class FeatureFusion(TransformerMixin, ProjectingEstimator, auto_wrap_output_keys
         `y` is needed by supervised projections, and guides any cross-validation.
         """
         projection = self._checked_projection()
-        self.moments_ = self._learn(projection, self._source(X, y, projection.supervised))
+        moments = self._learn(projection, self._source(X, y, projection.supervised))
+        self.moments_ = moments if sum(self.layout_.widths) <= MOST_COLUMNS_KEPT else None
         return self
 
     @available_if(_fits_in_chunks)
@@ -120,14 +123,15 @@ class FeatureFusion(TransformerMixin, ProjectingEstimator, auto_wrap_output_keys
         if not first:
             if self.moments_ is None or (projection.supervised and not len(self.moments_.classes)):
                 raise ValueError(
-                    "The earlier fit kept no statistics to add to: its rows were too few for their "
-                    "width, or it used another projection. Give every chunk to partial_fit."
+                    "The earlier fit kept no statistics to add to: its data was too wide, or it "
+                    "used another projection. Give every chunk to partial_fit."
                 )
             moments += self.moments_
         self._solve(projection, Reduced.of_moments(moments, self._reduction()))
         self.moments_ = moments
         return self
 
+    @accepts_dask
     def transform(self, X: Any) -> Any:
         """The fused features: a table, or `Views` with ``combine="views"``."""
         views = self._match_views(X)
@@ -147,7 +151,7 @@ class FeatureFusion(TransformerMixin, ProjectingEstimator, auto_wrap_output_keys
         if empty := np.count_nonzero(~scores.present.any(axis=1)):
             warnings.warn(
                 f"{empty} of {len(scores)} rows hold no modality, so their features are all zero.",
-                stacklevel=2,
+                stacklevel=3,
             )
         if self._sums_views():
             return self._table(scores.summed(), index, None)

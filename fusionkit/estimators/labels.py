@@ -10,7 +10,7 @@ from fusionkit._typing import Array
 
 
 def with_rejections(classes: Array, best: Array, rejected: Array, reject_label: Any) -> Array:
-    """``classes[best]``, with any `reject_label` in the rejected rows. No label changes its type."""
+    """``classes[best]``, with any `reject_label` in the rejected rows. Labels keep their type."""
     if reject_label is None:
         return classes[best]
     alike = isinstance(reject_label, str) == (classes.dtype.kind == "U")

@@ -11,6 +11,7 @@ from sklearn.base import ClassifierMixin
 
 from fusionkit._typing import Array
 from fusionkit.estimators.labels import with_rejections
+from fusionkit.estimators.partitioned import accepts_dask
 from fusionkit.estimators.projecting import ProjectingEstimator
 from fusionkit.interfaces import Projection
 from fusionkit.subspace.gallery import UNSEEN, Gallery, shares
@@ -77,6 +78,7 @@ class FusedNeighborClassifier(ClassifierMixin, ProjectingEstimator):
         self.sharpness_ = _sharpness(self.gallery_)
         return self
 
+    @accepts_dask
     def predict(self, X: Any) -> Array:
         """The label of each row."""
         parts = [(odds.argmax(axis=1), rejected) for odds, rejected in self._batches(X)]
@@ -85,14 +87,16 @@ class FusedNeighborClassifier(ClassifierMixin, ProjectingEstimator):
             warnings.warn(
                 f"{np.count_nonzero(rejected)} of {len(best)} rows were rejected for holding no "
                 "usable modality, and got the most frequent class. Set reject_label to mark them.",
-                stacklevel=2,
+                stacklevel=3,
             )
         return with_rejections(self.classes_, best, rejected, self.reject_label)
 
+    @accepts_dask
     def predict_proba(self, X: Any) -> Array:
         """(n, C) probabilities. A row with no modality gets the classes' frequencies."""
         return np.concatenate([odds for odds, _ in self._batches(X)])
 
+    @accepts_dask
     def decision_function(self, X: Any) -> Array:
         """(n, C) log probabilities; with two classes, the (n,) log odds of the second."""
         scores = np.log(np.maximum(self.predict_proba(X), 1e-300))

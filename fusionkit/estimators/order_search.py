@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import attrs
 import numpy as np
 
 from fusionkit._typing import Array, Matrix
 from fusionkit.estimators.folds import held_out_rows
 from fusionkit.interfaces import Projection
 from fusionkit.subspace.axes import Reduction
-from fusionkit.subspace.embedding import Embedding
+from fusionkit.subspace.embedding import Embedding, Scores
 from fusionkit.subspace.gallery import Gallery, shares
 from fusionkit.subspace.scatter import Reduced
+from fusionkit.threads import map_batches
 
 MOST_ROWS = 2000
 SHARPNESS = 8
@@ -42,27 +44,43 @@ def cross_validate(
     for held in folds:
         kept = np.delete(np.arange(len(labels)), held)
         training = [matrix[kept] for matrix in matrices]
-        reduced = Reduced.of_rows(
-            training, present[kept], None if y is None else y[kept], reduction
-        )
-        on_axes = _on_axes(reduced, matrices, present)
-        for total, candidate in zip(totals, candidates, strict=True):
-            directions = reduced.directions(candidate, n_components, precise=False)
-            origins = [np.zeros(len(each)) for each in directions]
-            embedding = Embedding.of(origins, directions, None)
-            scores = embedding.apply(on_axes, present)
-            if y is None:
-                total[0] += len(held) * scores[held].correlations().mean()
-                continue
-            summed = sums_views or embedding.is_complex
-            gallery = Gallery.of(scores[kept], labels[kept], labels.max() + 1, summed)
-            odds = shares(gallery.distances(scores[held]), SHARPNESS)
-            right = odds.argmax(axis=1) == labels[held]
-            total += odds[np.arange(len(held)), labels[held]].sum(), right.sum()
+        targets = None if y is None else y[kept]
+        reduced = Reduced.of_rows(training, present[kept], targets, reduction)
+        bases = reduced.weights([np.eye(len(axes.variances)) for axes in reduced.axes])
+        on_axes = Embedding(reduced.means, bases, False).apply(matrices, present)
+        known = None if y is None else labels
+        fold = _Fold(reduced, on_axes, known, kept, held, n_components, sums_views)
+        totals += fold.judge_all(candidates)
     score, accuracy = totals.T / sum(map(len, folds))
     return {"score": score} if y is None else {"score": score, "accuracy": accuracy}
 
 
-def _on_axes(reduced: Reduced, matrices: list[Matrix], present: Array) -> list[Array]:
-    bases = reduced.weights([np.eye(len(axes.variances)) for axes in reduced.axes])
-    return Embedding(reduced.means, bases, False).apply(matrices, present).by_view()
+@attrs.frozen(eq=False)
+class _Fold:
+    reduced: Reduced
+    on_axes: Scores
+    labels: Array | None
+    kept: Array
+    held: Array
+    n_components: int
+    sums_views: bool
+
+    def judge_all(self, candidates: Sequence[Projection]) -> list[tuple[float, float]]:
+        first, *rest = candidates
+        results = [self.judge(first)]  # alone, since it makes the decompositions that all share
+        for batch in map_batches(lambda cut: [*map(self.judge, rest[cut])], len(rest), 5, None):
+            results += batch
+        return results
+
+    def judge(self, candidate: Projection) -> tuple[float, float]:
+        """The score and the accuracy, summed over the held-out rows."""
+        directions = self.reduced.directions(candidate, self.n_components, precise=False)
+        embedding = Embedding.of([np.zeros(len(each)) for each in directions], directions, None)
+        scores = embedding.apply(self.on_axes.by_view(), self.on_axes.present)
+        if self.labels is None:
+            return len(self.held) * scores[self.held].correlations().mean(), 0
+        summed = self.sums_views or embedding.is_complex
+        n_classes, truth = self.labels.max() + 1, self.labels[self.held]
+        gallery = Gallery.of(scores[self.kept], self.labels[self.kept], n_classes, summed)
+        odds = shares(gallery.distances(scores[self.held]), SHARPNESS)
+        return odds[np.arange(len(truth)), truth].sum(), np.sum(odds.argmax(axis=1) == truth)

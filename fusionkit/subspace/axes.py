@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import attrs
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 from fusionkit._typing import Array, Matrix
@@ -127,7 +127,11 @@ class _CentredSparse(LinearOperator):
 
 def _spectrum(gram: Array, most: int) -> tuple[Array, Array]:
     """The eigenvalues that rise above rounding, largest first, and their vectors."""
-    values, vectors = np.linalg.eigh(gram)
+    size = len(gram)
+    if size > LARGEST_EXACT and 8 * most <= size:
+        values, vectors = linalg.eigh(gram, subset_by_index=(size - most, size - 1))
+    else:
+        values, vectors = np.linalg.eigh(gram)
     rank = min(most, np.count_nonzero(values > RANK_CUT * values.max(initial=0)))
     return values[::-1][:rank], np.ascontiguousarray(vectors[:, ::-1][:, :rank])
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 import itertools
 from collections.abc import Sequence
 
@@ -15,6 +16,10 @@ from fusionkit.memory import require_memory
 from fusionkit.subspace.axes import RANK_CUT, Axes, Reduction
 from fusionkit.subspace.moments import Moments
 from fusionkit.subspace.rows import membership, spans
+from fusionkit.threads import _serial_blas
+
+# With fewer axes, NumPy's and SciPy's separate BLAS threads lose more by contention than they gain.
+WORTH_THREADS = 2500
 
 
 @attrs.frozen(eq=False)
@@ -139,7 +144,8 @@ class Reduced:
             return found
         if isinstance(projection, CovarianceProjection):
             self.scatter = self.scatter or self._scatter(projection.supervised, precise)
-            solved = projection.solve(self.scatter, n_components)
+            with _serial_blas.hold() if sum(ranks) < WORTH_THREADS else contextlib.nullcontext():
+                solved = projection.solve(self.scatter, n_components)
         else:
             assert self.scores is not None and self.present is not None
             kept = self.present.any(axis=1)

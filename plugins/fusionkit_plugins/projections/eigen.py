@@ -46,7 +46,11 @@ class Coupling:
 
         The parts' squared lengths average one.
         """
-        values, vectors = leading(self.matrix, count)
+        if len(self.spans) == 2:
+            left, values, right = _leading_singular(self.matrix[*self.spans], count)
+            vectors = np.vstack([left, right]) / 2**0.5
+        else:
+            values, vectors = leading(self.matrix, count)
         noise = max(NEGLIGIBLE, 100 * np.finfo(values.dtype).eps) * max(values[0], 0)
         vectors = vectors[:, values > noise] * len(self.spans) ** 0.5
         return [vectors[span] for span in self.spans]
@@ -88,7 +92,7 @@ def leading(matrix: fk.Array, count: int) -> tuple[fk.Array, fk.Array]:
     """The largest eigenvalues of a symmetric or Hermitian matrix, falling, and their vectors."""
     size = len(matrix)
     count = min(count, size)
-    if 10 * count < size:
+    if (4 if matrix.dtype == np.float32 else 8) * count < size:  # where a partial solve is quicker
         values, vectors = linalg.eigh(matrix, subset_by_index=(size - count, size - 1))
         if len(values) == count:  # LAPACK can come back short from a cluster of equal values
             return values[::-1], vectors[:, ::-1]
@@ -96,15 +100,27 @@ def leading(matrix: fk.Array, count: int) -> tuple[fk.Array, fk.Array]:
     return values[::-1][:count], vectors[:, ::-1][:, :count]
 
 
+def _leading_singular(block: fk.Array, count: int) -> tuple[fk.Array, fk.Array, fk.Array]:
+    """The leading left vectors, singular values and right vectors."""
+    if block.shape[0] < block.shape[1]:
+        return _leading_singular(block.T, count)[::-1]
+    squares, right = leading(block.T @ block, count)
+    if squares[-1] > np.finfo(block.dtype).eps ** 0.4 * squares[0]:  # squaring lost few digits
+        values = np.sqrt(squares)
+        return block @ right / values, values, right
+    left, values, right = np.linalg.svd(block, full_matrices=False)
+    return left[:, :count], values[:count], right[:count].T
+
+
 def extended(found: fk.Array, whitener: fk.Array, variances: fk.Array, count: int) -> fk.Array:
     """Add the widest directions orthogonal to `found`, so that no narrow view caps this one."""
     rank, used = found.shape
     if min(rank, count) <= used:
         return found
-    rest = linalg.null_space(found.T.astype(float), rcond=NEGLIGIBLE) if used else np.eye(rank)
+    rest = np.linalg.qr(found.astype(float), mode="complete")[0][:, used:]
     directions = times(whitener, rest)
     # Variance per unit of length on the principal axes, since whitening may have evened it out.
     plain, triangle = np.linalg.qr(directions)
     _, best = leading((plain.T * variances) @ plain, min(rank, count) - used)
-    extra, _ = np.linalg.qr(rest @ linalg.solve_triangular(triangle, best))
+    extra, _ = np.linalg.qr(rest @ np.linalg.solve(triangle, best))
     return np.hstack([found, extra])

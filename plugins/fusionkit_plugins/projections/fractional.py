@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import Self
+from typing import ClassVar, Self
 
 import attrs
 
@@ -30,7 +30,9 @@ class FEMCC(fk.CovarianceProjection):
         The values that cross-validation tries for an "auto" order.
     """
 
-    within_order: Fraction = attrs.field(default=0.3, validator=fraction_or_auto)
+    default_components: ClassVar[int] = 100
+
+    within_order: Fraction = attrs.field(default=0.15, validator=fraction_or_auto)
     between_order: Fraction = attrs.field(default=0.6, validator=fraction_or_auto)
     grid: Sequence[float] = attrs.field(
         default=tuple(tenths / 10 for tenths in range(1, 11)),

@@ -13,6 +13,8 @@ from fusionkit_plugins.projections.whitening import times
 
 MOST_SWEEPS = 100
 TOLERANCE = 1e-6
+PLAIN_SWEEPS = 6
+OVERSHOOT = 1.7  # slow components creep, so a step goes past the view's best; under 2 still gains
 
 Step: TypeAlias = Callable[[fk.Array, fk.Array], fk.Array]
 """A view's best direction, from its (m - 1, r) covariances with the other views' variates, and
@@ -76,7 +78,8 @@ def _sweep(
 
     for i in range(len(views)):
         record(i)
-    for _ in range(MOST_SWEEPS):
+    for sweep in range(MOST_SWEEPS):
+        stride = 1.0 if sweep < PLAIN_SWEEPS else OVERSHOOT
         moved = 0.0
         for i, (span, rest) in enumerate(zip(spans, others, strict=True)):
             free = pulls[rest, span]
@@ -87,7 +90,11 @@ def _sweep(
             length = np.sqrt(vector @ vector)
             if length > 0:
                 vector /= length
-                moved = max(moved, 1 - abs(vector @ vectors[i]))
+                cosine = vector @ vectors[i]
+                moved = max(moved, 1 - abs(cosine))
+                if stride > 1 and abs(cosine) > 0.9:
+                    vector = stride * vector - np.copysign(stride - 1, cosine) * vectors[i]
+                    vector /= np.sqrt(vector @ vector)
                 vectors[i], pulls[i] = vector, vector @ coupling.matrix[span]
                 record(i)
         if 2 * moved < TOLERANCE**2:
