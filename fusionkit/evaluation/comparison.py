@@ -58,7 +58,7 @@ def compare(
         and the median ``fit_seconds`` and ``predict_ms`` (for one row of a batch).
     """
     experiment = Experiment.of(methods, X, y, cv, groups)
-    table = fold_table(experiment.run(_timed_accuracy, n_jobs, progress))
+    table = fold_table(experiment.run(timed_accuracy, n_jobs, progress))
     return table if per_fold else summary(table, ["method"])
 
 
@@ -142,6 +142,12 @@ def cmc_curves(
     return summary(fold_table(experiment.run(measure, n_jobs, progress)), ["method", "rank"])
 
 
+def timed_accuracy(trial: Trial) -> Records:
+    """Accuracy and time on the clean test rows."""
+    trial.model.predict(trial.test[np.arange(1)].X)  # loads compiled code before the clock starts
+    return [timed_labels(trial, trial.test.X)[1]]
+
+
 def timed_labels(trial: Trial, X: Any) -> tuple[Array, dict[str, float]]:
     """The labels of the test rows `X`, and the columns for accuracy and time."""
     start = time.perf_counter()
@@ -152,7 +158,9 @@ def timed_labels(trial: Trial, X: Any) -> tuple[Array, dict[str, float]]:
 def by_rank(trial: Trial, X: Any, n_classes: int) -> Records:
     """The match curve on the test rows `X`, level past the classes that the fold has seen."""
     model = trial.model
-    score = model.predict_proba if hasattr(model, "predict_proba") else model.decision_function
+    score = getattr(model, "predict_proba", None) or getattr(model, "decision_function", None)
+    if score is None:
+        raise ValueError("Ranking classes needs predict_proba or decision_function.")
     curve = cmc(trial.test.y, score(X), model.classes_)
     curve = np.pad(curve, (0, n_classes - len(curve)), mode="edge")
     return [{"rank": rank, "accuracy": share} for rank, share in enumerate(curve, start=1)]
@@ -214,16 +222,12 @@ def summary(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     return table.groupby(keys, sort=False).agg(**columns).reset_index()
 
 
-def _timed_accuracy(trial: Trial) -> Records:
-    trial.model.predict(trial.test[np.arange(1)].X)  # loads compiled code before the clock starts
-    return [timed_labels(trial, trial.test.X)[1]]
-
-
 def _outcome(trial: Trial, labels: Array, start: float) -> dict[str, float]:
+    seconds = time.perf_counter() - start
     return {
-        "predict_ms": 1000 * (time.perf_counter() - start) / len(labels),
         "accuracy": float(np.mean(labels == trial.test.y)),
         "fit_seconds": trial.fit_seconds,
+        "predict_ms": 1000 * seconds / len(labels),
     }
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils import _safe_indexing
 
 from fusionkit._typing import Array
 from fusionkit.estimators.inputs import as_views
@@ -16,12 +16,14 @@ from fusionkit.views import Views
 
 def as_samples(X: Any) -> Any:
     """`X` as `Views` where it holds a matrix for each modality."""
+    if sparse.issparse(X):
+        return X.tocsr()
     if isinstance(X, Mapping) and any(np.ndim(values) > 2 for values in X.values()):
         return {str(name): np.asarray(values) for name, values in X.items()}
     views = as_views(X)
     if views is not None:
         return views
-    return np.asarray(X) if isinstance(X, list | tuple) else indexable(X)[0]
+    return np.asarray(X) if isinstance(X, list | tuple) else X
 
 
 def take(X: Any, rows: Array) -> Any:

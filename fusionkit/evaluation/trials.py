@@ -104,7 +104,9 @@ class Experiment:
 def fitted(model: Any, part: Part) -> Any:
     """A copy of `model` fitted on `part`, with its groups for every step that takes them."""
     keys = [] if part.groups is None else _group_keys(model)
-    return clone(model).fit(part.X, part.y, **dict.fromkeys(keys, part.groups))
+    with warnings.catch_warnings():  # few rows for each class are no sign of regression here
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        return clone(model).fit(part.X, part.y, **dict.fromkeys(keys, part.groups))
 
 
 def last_step(model: Any, X: Any = None) -> tuple[Any, Any]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -40,8 +39,8 @@ def load_image_folder(
     root = Path(path)
     files = [
         file
-        for folder in _in_natural_order(root.iterdir())
-        for file in _in_natural_order(folder.rglob("*"))
+        for folder in sorted(root.iterdir(), key=natural_key)
+        for file in sorted(folder.rglob("*"), key=natural_key)
         if IMAGE_SUFFIX.fullmatch(file.suffix)
         and not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(root).parts)
     ]
@@ -69,8 +68,9 @@ def load_image_folder(
     return np.stack(images), np.array([file.relative_to(root).parts[0] for file in files])
 
 
-def _in_natural_order(paths: Iterable[Path]) -> list[Path]:
-    return sorted(paths, key=lambda p: (re.sub(r"\d+", lambda m: m[0].zfill(20), str(p)), p))
+def natural_key(name: object) -> tuple[str, str]:
+    """Sorts ``2`` before ``10``."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(name)), str(name)
 
 
 def _read(file: Path, size: tuple[int, int] | None, color: bool) -> Array:
@@ -87,4 +87,4 @@ def _read(file: Path, size: tuple[int, int] | None, color: bool) -> Array:
     image = image.convert("F" if deep else "RGB" if color else "L")
     if size is not None:
         image = image.resize((size[1], size[0]), Image.Resampling.BOX)
-    return np.dstack([image] * 3) if deep and color else np.asarray(image)
+    return np.dstack([np.asarray(image)] * 3) if deep and color else np.asarray(image)

@@ -29,7 +29,7 @@ TIMES = ["fit_seconds", "predict_ms"]
 
 def test_accuracy_is_that_of_scikit_learn():
     table = fk.compare(["jsrc", SVC(), SVC(C=0.01)], X, y, cv=3)
-    assert table.columns.tolist() == ["method", "accuracy", "std", "predict_ms", "fit_seconds"]
+    assert table.columns.tolist() == ["method", "accuracy", "std", "fit_seconds", "predict_ms"]
     assert table.method.tolist() == ["jsrc", "SVC", "SVC (2)"]
     for row, (model, data) in enumerate(
         [(fk.make_method("jsrc"), X), (SVC(), np.hstack(X.values()))]
