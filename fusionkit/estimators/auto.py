@@ -19,18 +19,18 @@ from fusionkit.estimators.inputs import ViewsInputMixin
 from fusionkit.estimators.pipeline import Pipeline
 from fusionkit.estimators.prediction import PredictionMixin
 from fusionkit.estimators.preprocessing import Preprocessing, make_preprocessing
-from fusionkit.estimators.search import CodingLosses, PreprocessingLosses, Search, Settings
+from fusionkit.estimators.search import (
+    CODING_STEPS,
+    CodingLosses,
+    PreprocessingLosses,
+    Search,
+    Settings,
+)
 from fusionkit.estimators.training import Training
 from fusionkit.interfaces import Prior, Solver, Weighter
 from fusionkit.registry import make_prior, make_solver, make_weighter
 
 TUNING_ROWS = 800
-PREPROCESSING_STEPS: list[list[Settings]] = [
-    [{"scale": "center"}, {"power": 0.5}, {"scale": "center", "power": 0.5}],
-    [{"whiten": 0.0}, {"whiten": 0.9}],
-    [{"kernel": "rbf"}, {"kernel": "linear"}, {"unit_length": True}],
-]
-CODING_STEPS: list[list[Settings]] = [[{"alpha": 0.2}], [{"prior": "tree"}]]
 
 
 def _make_prior(prior: str | Prior | None, /, **params: Any) -> Prior:
@@ -144,7 +144,7 @@ class AutoFusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, Co
         if splits and len(np.unique(sample.labels)) > 1:
             losses = PreprocessingLosses(sample, recipes, splits, self.n_jobs)
             given = self._search(
-                "preprocessing", Search(losses, given), PREPROCESSING_STEPS, [*given]
+                "preprocessing", Search(losses, given), losses.steps(given), [*given]
             )
             model.preprocessing = Preprocessing(**given)
             context = model._blueprint(losses.recipes(given)).build(sample)[2]

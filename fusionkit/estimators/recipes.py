@@ -12,7 +12,7 @@ from fusionkit._typing import Array, Matrix
 from fusionkit.engine.dictionary import dense
 from fusionkit.engine.kernels import Linear, Pairwise, Radial
 from fusionkit.engine.ridge import even_sample
-from fusionkit.estimators.transforms import Embedding, Transform
+from fusionkit.estimators.transforms import Embedding, Transform, unit_rows
 from fusionkit.memory import require_memory
 
 RADIAL = "exponential", "rbf"
@@ -35,35 +35,41 @@ class Recipe:
     kernel_params: dict[str, Any]
     precomputed: Embedding | None = None
 
-    def fit_scaling(self, matrix: Matrix, peaks: Array, labels: Array) -> tuple[Transform, Matrix]:
-        """The steps that do not depend on the kernel, and a sample of rows after them."""
+    def fit(self, matrix: Matrix, peaks: Array, labels: Array, shared: dict[Any, Any]) -> Transform:
+        """Learn from the rows in which the modality is present.
+
+        `shared` keeps what other recipes for the same rows can use again.
+        """
         plain = self.kernel in (*RADIAL, "linear", "precomputed")
         densify = self.scale != "none" or self.whiten > 0 or not plain
-        transform = Transform(densify, self.precomputed, None if self.power == 1 else self.power)
+        power = None if self.power == 1 else self.power
+        transform = Transform(densify, self.precomputed, power, unit_length=self.unit_length)
         used = np.flatnonzero(peaks > 0)
         if not len(used) or not (densify or self.kernel in RADIAL):
-            return transform, matrix[:0]
+            return transform
         if densify and sparse.issparse(matrix):
             job = f"Making the sparse modality {self.name!r} dense"
             require_memory(24 * np.prod(matrix.shape), job, 'Use scale="none" and whiten=0.')
         used = used[even_sample(labels[used], MOST_ROWS)]
-        rows = transform(matrix[used], peaks[used])
+        rows = attrs.evolve(transform, unit_length=False)(matrix[used], peaks[used])
         if self.scale != "none":
             centre, gain = _scaling(rows, by_column=self.scale == "standard")
             transform = attrs.evolve(transform, centre=centre, gain=gain)
             rows = (rows - centre) * gain
         if self.whiten:
-            axes, damping = _whitening(rows, labels[used], self.whiten)
+            if (key := (self.name, self.power, self.scale)) not in shared:
+                shared[key] = _scatter(rows, labels[used])
+            axes, variances = shared[key]
+            damping = 1 - 1 / np.sqrt(1 + self.whiten / (1 - self.whiten) * variances)
             transform = attrs.evolve(transform, axes=axes, damping=damping)
             rows = rows - (rows @ axes * damping) @ axes.T
-        return transform, rows
+        return self._with_kernel(transform, rows)
 
-    def with_kernel(self, transform: Transform, rows: Matrix) -> Transform:
-        """Complete what `fit_scaling` gave."""
-        transform = attrs.evolve(transform, unit_length=self.unit_length)
-        if self.kernel in ("linear", "precomputed") or not rows.shape[0]:
+    def _with_kernel(self, transform: Transform, rows: Matrix) -> Transform:
+        if self.kernel in ("linear", "precomputed"):
             return transform
-        rows = Transform(unit_length=self.unit_length)(rows, dense(abs(rows).max(axis=1)).ravel())
+        if self.unit_length:
+            rows = unit_rows(rows, dense(abs(rows).max(axis=1)).ravel())
         if self.kernel in RADIAL:
             gamma = self.kernel_params.get("gamma") or _usual_gamma(rows, self.kernel)
             return attrs.evolve(transform, kernel=Radial(self.kernel, float(gamma)))
@@ -98,8 +104,8 @@ def _scaling(rows: Array, by_column: bool) -> tuple[Array, Array]:
     return shrunk.mean(axis=0) * peaks, varies / np.where(varies, spreads, 1)
 
 
-def _whitening(rows: Array, labels: Array, strength: float) -> tuple[Array, Array]:
-    """The principal axes of the scatter within classes, and the share to remove along each."""
+def _scatter(rows: Array, labels: Array) -> tuple[Array, Array]:
+    """The principal axes of the scatter within classes, and their relative variances."""
     if min(rows.shape) > MOST_AXES:
         used = even_sample(labels, MOST_AXES)
         rows, labels = rows[used], labels[used]
@@ -112,7 +118,7 @@ def _whitening(rows: Array, labels: Array, strength: float) -> tuple[Array, Arra
     typical, values, axes = values.mean(), values[kept], axes[:, kept]
     if wide:
         axes = spread.T @ (axes / np.sqrt(values))
-    return axes, 1 - 1 / np.sqrt(1 + strength / (1 - strength) * values / typical)
+    return axes, values / typical
 
 
 def _usual_gamma(rows: Matrix, kernel: str) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -20,7 +21,9 @@ from fusionkit.estimators.training import Training
 from fusionkit.registry import make_prior
 
 Settings = dict[str, Any]
-CONVINCING = 1.0  # standard errors by which a change must lower the loss
+CODING_STEPS: list[list[Settings]] = [[{"alpha": 0.2}, {"alpha": 0.02}], [{"prior": "tree"}]]
+CONVINCING = 0.75  # standard errors by which a change must lower the loss,
+WORTHWHILE = 0.01  # and a share of the loss besides
 
 
 @attrs.define
@@ -35,10 +38,11 @@ class Search:
     tried: list[tuple[Settings, Array]] = attrs.field(factory=list)
 
     def run(self, steps: Sequence[Sequence[Settings]], pinned: Sequence[str]) -> Settings:
-        """Take at most one change from each step. None may touch a `pinned` setting."""
+        """Take at most one change from each step. The `pinned` settings keep their values."""
         for changes in steps:
-            allowed = [change for change in changes if not change.keys() & set(pinned)]
-            candidates = [self.best, *(self.best | change for change in allowed)]
+            fixed = {key: value for key, value in self.best.items() if key in pinned}
+            changed = [self.best | change | fixed for change in changes]
+            candidates = [self.best, *(each for each in changed if each != self.best)]
             if len(candidates) > 1:
                 losses = self._losses(candidates)
                 self.best = candidates[int(np.argmax([_gain(losses[0], new) for new in losses]))]
@@ -53,8 +57,10 @@ class Search:
 
 def _gain(old: Array, new: Array) -> float:
     """The fall in loss, less what chance could explain."""
-    falls = old - new
-    return round(float(falls.mean() - CONVINCING * falls.std() / np.sqrt(len(falls))), 6)
+    if new is old:
+        return 0.0
+    chance = CONVINCING * np.std(old - new) / np.sqrt(len(old))
+    return round(float((1 - WORTHWHILE) * old.mean() - new.mean() - chance), 6)
 
 
 @attrs.frozen(eq=False)
@@ -73,6 +79,25 @@ class PreprocessingLosses:
         labels = self.training.labels[np.concatenate([rows for _, rows in self.splits])]
         return [fit_gains(np.concatenate(s), labels)[1] for s in zip(*by_fold, strict=True)]
 
+    def steps(self, given: Settings) -> list[list[Settings]]:
+        """The changes to try. They neither make counts dense nor bend a precomputed kernel."""
+        defaults = self.recipes({"kernel": given.get("kernel")})
+        scaled = [recipe.name for recipe in defaults if recipe.scale != "none"]
+        features = [recipe.name for recipe in defaults if not recipe.precomputed]
+
+        def options(key: str, names: list[str], *values: Any) -> list[Settings]:
+            if len(names) < len(defaults):
+                values = tuple(dict.fromkeys(names, value) for value in values if names)
+            return [{key: value} for value in values]
+
+        powers = [{}, *options("power", features, 0.5)]
+        scales = [{}, *options("scale", scaled, "center")]
+        whitenings = [{}, *options("whiten", scaled, 0.0, 0.9)]
+        return [
+            [a | b | c for a, b, c in itertools.product(powers, scales, whitenings)],
+            [{"kernel": "rbf"}, {"kernel": "linear"}, *options("unit_length", scaled, True)],
+        ]
+
     def recipes(self, settings: Settings) -> list[Recipe]:
         """Precomputed kernels keep the embeddings that all the training rows gave them."""
         embeddings = {recipe.name: recipe.precomputed for recipe in self.start}
@@ -85,9 +110,10 @@ def _ridge_scores(
 ) -> list[Array]:
     """Each candidate's (n, S, 2, C) scores for the held-out `rows`."""
     rest, held_out = training[kept], training.batch[rows]
-    scores, scalings = [], {}
+    shared: dict[Any, Any] = {}
+    scores = []
     for recipes in candidates:
-        preprocessor = rest.preprocessor(recipes, scalings)
+        preprocessor = rest.preprocessor(recipes, shared)
         dictionary = Dictionary(preprocessor.transform(rest.batch), preprocessor.kernels)
         samples = preprocessor.transform(held_out)
         ridge = dictionary.ridge(rest.labels, len(training.classes))

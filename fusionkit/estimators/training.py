@@ -13,7 +13,7 @@ from fusionkit._typing import Array
 from fusionkit.engine.dictionary import stacked
 from fusionkit.estimators.folds import copies, splits
 from fusionkit.estimators.inputs import class_labels, per_row
-from fusionkit.estimators.recipes import RADIAL, Recipe
+from fusionkit.estimators.recipes import Recipe
 from fusionkit.estimators.transforms import Preprocessor
 from fusionkit.memory import require_memory
 from fusionkit.views import Batch, Views
@@ -86,18 +86,12 @@ class Training:
         return by_group or splits(self.labels, copies(self.batch))
 
     def preprocessor(
-        self, recipes: Sequence[Recipe], scalings: dict[Any, Any] | None = None
+        self, recipes: Sequence[Recipe], shared: dict[Any, Any] | None = None
     ) -> Preprocessor:
-        """Each recipe, fitted. `scalings` keeps the steps that recipes share, between calls."""
-        transforms, scalings = [], {} if scalings is None else scalings
-        for recipe, rows, peaks in zip(
-            recipes, self.batch.matrices, self.batch.peaks.T, strict=True
-        ):
-            key = recipe.name, recipe.power, recipe.scale, recipe.whiten, recipe.kernel in RADIAL
-            if key not in scalings:
-                scalings[key] = recipe.fit_scaling(rows, peaks, self.labels)
-            transforms.append(recipe.with_kernel(*scalings[key]))
-        return Preprocessor(tuple(transforms))
+        """Each recipe, fitted. `shared` saves work between calls on these rows."""
+        shared = {} if shared is None else shared
+        triples = zip(recipes, self.batch.matrices, self.batch.peaks.T, strict=True)
+        return Preprocessor(tuple(r.fit(m, peaks, self.labels, shared) for r, m, peaks in triples))
 
 
 def _union(labels: Array, others: Array) -> Array:
