@@ -49,7 +49,7 @@ def accuracy_by_orders(views, labels):
 
 def draw(curves, orders):
     figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4.2), layout="constrained")
-    left.set_prop_cycle(color=plt.colormaps["Paired"].colors)
+    left.set_prop_cycle(color=[*plt.colormaps["tab10"].colors, "navy", "gold"])
     for name, curve in curves.items():
         style = {"color": "black", "linewidth": 2.5, "zorder": 3} if name == "femcc" else {}
         left.plot(curve, "--" if "2 views" in name else "-", marker=".", label=name, **style)
@@ -58,9 +58,12 @@ def draw(curves, orders):
     left.minorticks_off()
     left.legend(ncols=2, fontsize="small")
 
-    # A few collapsed settings would otherwise take the whole colour scale.
-    floor = np.percentile(orders, 35)
+    # Collapsed settings would otherwise take the whole colour scale.
+    floor = orders.max(axis=None) - 10
     cells = right.pcolormesh(orders.columns, orders.index, orders, vmin=floor)
+    for (within, between), accuracy in orders.stack().items():
+        ink = "black" if accuracy > floor + 5 else "white"
+        right.text(between, within, f"{accuracy:.0f}", color=ink, ha="center", va="center")
     right.set(xlabel="Between-set order", ylabel="Within-set order", title="FEMCC")
     figure.colorbar(cells, extend="min", label="Cross-validated accuracy (%)")
     return figure

@@ -36,7 +36,7 @@ def _fits_in_chunks(fusion: FeatureFusion) -> bool:
 
 
 # scikit-learn's own wrapping of outputs knows neither Views nor the row labels that they carry.
-class FeatureFusion(TransformerMixin, ProjectingEstimator, auto_wrap_output_keys=None):
+class FeatureFusion(TransformerMixin, ProjectingEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Projects each modality onto directions that the modalities share, and fuses the results.
 
     Parameters

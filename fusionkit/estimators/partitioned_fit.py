@@ -70,7 +70,9 @@ class _Reader(ViewsInputMixin, BaseEstimator):
 
     def fit(self, estimator: ViewsInputMixin) -> _Reader:
         kept = "layout_", "n_features_in_", "feature_names_in_"
-        vars(self).update({name: value for name, value in vars(estimator).items() if name in kept})
+        self.__dict__.update(
+            {name: value for name, value in vars(estimator).items() if name in kept}
+        )
         return self
 
     def read(self, X: Any, y: Any, start: int, targets: Targets) -> tuple[Views, Array | None, int]:

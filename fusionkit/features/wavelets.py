@@ -17,7 +17,7 @@ from fusionkit.views import Views
 BLOCK_PIXELS = 2**18
 
 
-class WaveletViews(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class WaveletViews(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turns images into `Views`, one for each wavelet. It needs the ``images`` extra.
 
     Parameters

@@ -9,7 +9,7 @@ from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 from fusionkit._typing import Array, Matrix
 from fusionkit.memory import require_memory
-from fusionkit.subspace.rows import dense, stays_sparse
+from fusionkit.subspace.rows import dense, origin_of, sparse_minus, stays_sparse
 
 RANK_CUT = 1e-11  # of the largest variance; above the rounding of float32 input, squared
 CONSTANT = 1e-12  # a column's spread, relative to its mean, that is only rounding
@@ -71,9 +71,12 @@ class Reduction:
         )
         mean = matrix.sum(axis=0) / count
         if implicit:
-            scales = self._scales(mean, matrix.power(2).sum(axis=0) / count - mean**2)
+            origin = origin_of(matrix, present)
+            matrix = sparse_minus(matrix, present, origin)
+            rest = matrix.sum(axis=0) / count
+            scales = self._scales(mean, matrix.power(2).sum(axis=0) / count - rest**2)
             scaled = matrix @ sparse.diags_array(scales / count**0.5)
-            rows: Matrix = _CentredSparse(scaled, present, mean * scales / count**0.5)
+            rows: Matrix = _CentredSparse(scaled, present, rest * scales / count**0.5)
         else:
             rows = dense(matrix) - mean
             rows[~present] = 0

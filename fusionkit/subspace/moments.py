@@ -8,7 +8,16 @@ from scipy import sparse
 
 from fusionkit._typing import Array, Matrix
 from fusionkit.memory import require_memory
-from fusionkit.subspace.rows import chunks, dense, membership, presence, spans, stays_sparse
+from fusionkit.subspace.rows import (
+    chunks,
+    dense,
+    membership,
+    origin_of,
+    presence,
+    spans,
+    sparse_minus,
+    stays_sparse,
+)
 from fusionkit.views import Batch, Views
 
 
@@ -62,9 +71,8 @@ class Moments:
         for rows, batch in chunks(views, widths, first_row, fewest_rows=width):
             present = presence(batch)
             for s, span in enumerate(spans(widths)):
-                matrix = batch.matrices[s]
-                if not counts[s, s] and present[:, s].any() and not stays_sparse(matrix):
-                    origin[span] = matrix.sum(axis=0) / present[:, s].sum()
+                if not counts[s, s]:
+                    origin[span] = origin_of(batch.matrices[s], present[:, s])
             shifted, mask = _shifted(batch, present, origin), present.astype(float)
             products += dense(shifted.T @ shifted)
             sums += mask.T @ shifted
@@ -104,9 +112,8 @@ class Moments:
         origin = means + share * (other._means() - means)
         a, b = self.about(origin), other.about(origin)
         labelled = [part.classes for part in (a, b) if len(part.classes)]
-        classes = np.unique(np.concatenate(labelled)) if labelled else a.classes
-        places = np.concatenate([np.searchsorted(classes, c) for c in labelled] or [[]])
-        members = membership(places.astype(int), len(classes))
+        classes, places = np.unique(np.concatenate(labelled or [a.classes]), return_inverse=True)
+        members = membership(places, len(classes))
         return Moments(
             self.widths,
             a.n_rows + b.n_rows,
@@ -126,10 +133,12 @@ class Moments:
 
 
 def _shifted(batch: Batch, present: Array, origin: Array) -> Matrix:
-    if all(map(stays_sparse, batch.matrices)) and not origin.any():
-        return sparse.hstack(batch.matrices, format="csr")
+    columns = spans([matrix.shape[1] for matrix in batch.matrices])
+    if all(map(stays_sparse, batch.matrices)):
+        parts = map(sparse_minus, batch.matrices, present.T, (origin[span] for span in columns))
+        return sparse.hstack(list(parts), format="csr")
     shifted = np.empty((len(batch), len(origin)))
-    for s, span in enumerate(spans([matrix.shape[1] for matrix in batch.matrices])):
+    for s, span in enumerate(columns):
         np.subtract(dense(batch.matrices[s]), origin[span], out=shifted[:, span])
         shifted[~present[:, s], span] = 0
     return shifted

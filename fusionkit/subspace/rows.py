@@ -41,6 +41,18 @@ def stays_sparse(matrix: Matrix) -> bool:
     return sparse.issparse(matrix) and matrix.nnz < SPARSE_ENOUGH * np.prod(matrix.shape)
 
 
+def origin_of(matrix: Matrix, present: Array) -> Array:
+    """The mean of the rows present, but zero in columns that centring would fill in."""
+    count = max(1, present.sum())
+    mean = matrix.sum(axis=0) / count
+    return mean * ((matrix != 0).sum(axis=0) > count / 2) if stays_sparse(matrix) else mean
+
+
+def sparse_minus(matrix: Matrix, present: Array, origin: Array) -> Matrix:
+    """A sparse matrix with `origin` taken from the rows present."""
+    return matrix - sparse.csr_array(present[:, None] * 1.0) @ sparse.csr_array(origin[None])
+
+
 def dense(matrix: Matrix) -> Array:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
 

@@ -164,6 +164,9 @@ def accuracy():
     for case, splits in _accuracy_cases():
         methods = {name: fk.make_method(name) for name in _projections_for(splits[0][0])}
         methods["mcca, no shrinkage"] = fk.make_method("mcca", projection__shrinkage=0)
+        methods["the same on 30 axes"] = fk.make_method(
+            "mcca", projection__shrinkage=0, max_rank=30
+        )
         row = {"case": case}
         for name, method in methods.items():
             row[name] = 100 * np.mean([method.fit(*each[:2]).score(*each[2:]) for each in splits])

@@ -155,7 +155,8 @@ def test_frames_keep_their_row_labels_and_gain_names():
     frames["b"] = frames["b"][::-1]
     fusion = clone(fk.FeatureFusion(n_components=2).set_output(transform="pandas"))
     out = fusion.fit_transform(frames)
-    assert list(out) == list(fusion.get_feature_names_out()) == ["a.0", "a.1", "b.0", "b.1", "c.0", "c.1"]
+    assert list(out) == list(fusion.get_feature_names_out())
+    assert list(out) == ["a.0", "a.1", "b.0", "b.1", "c.0", "c.1"]
     assert out.index.equals(frames["a"].index)
     assert_allclose(out, fk.FeatureFusion(n_components=2).fit_transform(X), atol=1e-12)
     assert isinstance(fusion.set_output(transform="polars").transform(frames), pl.DataFrame)

@@ -85,11 +85,12 @@ def test_memory_does_not_grow_with_memory_mapped_rows(tmp_path, monkeypatch):
 @pytest.mark.filterwarnings("ignore:.*hold no modality")
 def test_very_sparse_equals_dense(shape, scale):
     rng = np.random.default_rng(0)
-    X = [rng.random(shape) * (rng.random(shape) < 0.04) for _ in range(3)]
+    X = [rng.random(shape) * (rng.random(shape) < 0.025) for _ in range(3)]
+    X[1][:, 0], X[2][:, 0] = 0.1, 1e7 + rng.random(shape[0])
     X[0][:3] = 0
     thin = list(map(sparse.csr_array, X))
     fusion = fk.FeatureFusion("femcc", 3, scale=scale)
-    assert_allclose(fusion.fit_transform(thin), fusion.fit_transform(X), atol=1e-8)
+    assert_allclose(fusion.fit_transform(thin), fusion.fit_transform(X), atol=1e-6)
 
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])

@@ -44,13 +44,12 @@ class DCA(fk.CovarianceProjection):
 
     def solve(self, scatter: fk.Scatter, n_components: int) -> list[fk.Array]:
         whiteners = list(map(_between_class_whitener, scatter.class_spreads, scatter.variances))
-        rank = min(each.shape[1] for each in whiteners)
+        rank = min(n_components, *(each.shape[1] for each in whiteners))
         first, second = (each[:, :rank] for each in whiteners)
         left, values, right = np.linalg.svd(first.T @ scatter.cross(0, 1) @ second)
         kept = values > DCA_CUT**2 * values.max(initial=0)
         roots = np.sqrt(values[kept])
-        pair = first @ left[:, kept] / roots, second @ right[kept].T / roots
-        return [each[:, :n_components] for each in pair]
+        return [first @ left[:, kept] / roots, second @ right[kept].T / roots]
 
 
 def _between_class_whitener(spread: fk.Array, variances: fk.Array) -> fk.Array:

@@ -90,7 +90,7 @@ def _sweep(
             length = np.sqrt(vector @ vector)
             if length > 0:
                 vector /= length
-                cosine = vector @ vectors[i]
+                cosine = float(vector @ vectors[i])
                 moved = max(moved, 1 - abs(cosine))
                 if stride > 1 and abs(cosine) > 0.9:
                     vector = stride * vector - np.copysign(stride - 1, cosine) * vectors[i]
