@@ -23,6 +23,7 @@ from fusionkit.memory import require_memory
 from fusionkit.validators import check_number
 
 SLOPES = np.geomspace(0.5, 16, 21)
+CALIBRATION_ROWS = 300  # enough to fit one number
 PAIRS_PER_BATCH = 2**21
 
 
@@ -80,7 +81,8 @@ class KernelSVM(_Voter):
         kernel = self._kernel(X, X)
 
         losses = np.zeros(len(SLOPES))
-        for rows in held_out_rows(labels):
+        folds = held_out_rows(labels)
+        for rows in folds[: -(-CALIBRATION_ROWS // len(folds[0])) if folds else 0]:
             kept = np.delete(np.arange(len(y)), rows)
             support = kept[self._train(kernel[np.ix_(kept, kept)], labels[kept])]
             margins = self._margins(kernel[np.ix_(rows, support)])
