@@ -4,85 +4,22 @@ from __future__ import annotations
 
 import functools
 import inspect
-import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from fusionkit.discovery import BUILT_IN, IN_PROCESS, KINDS, Entry, Failure, check_name, discover
-from fusionkit.interfaces import Component, Prior, Projection, Solver, Weighter
+from fusionkit.catalog import Catalog
+from fusionkit.catalog import PluginWarning as PluginWarning
+from fusionkit.discovery import BASES, BUILT_IN, IN_PROCESS, PLUGIN_ERRORS, Entry, cause, check_name
+from fusionkit.interfaces import Prior, Projection, Solver, Weighter
 from fusionkit.messages import unknown
 
-BASES: dict[str, type[Component]] = {
-    "priors": Prior,
-    "solvers": Solver,
-    "weighters": Weighter,
-    "projections": Projection,
-}
 Factory = TypeVar("Factory", bound=Callable[..., Any])
 
 
-class PluginWarning(UserWarning):
-    """An outside plugin failed to load."""
-
-
-class Registry:
-    """Every known component. No name's meaning depends on the order of loading."""
-
-    def __init__(self, entries: list[Entry], failures: list[Failure]) -> None:
-        self.entries = entries
-        self.failures = failures
-
-    def names(self, kind: str) -> dict[str, Entry]:
-        """The shortest unambiguous name of each component of one kind."""
-        if kind not in KINDS:
-            raise ValueError(unknown("kind", kind, KINDS))
-        names = {
-            entry.name
-            if self._holders(kind, entry.name) == [entry]
-            else entry.qualified_name: entry
-            for entry in self.entries
-            if entry.kind == kind
-        }
-        return dict(sorted(names.items()))
-
-    def find(self, kind: str, name: str) -> Entry:
-        """The entry under a bare name, or under ``distribution:name``."""
-        holders = self._holders(kind, name)
-        if len(holders) > 1:
-            choices = " or ".join(sorted(repr(entry.qualified_name) for entry in holders))
-            raise ValueError(f"Several plugins offer the {kind[:-1]} {name!r}. Write {choices}.")
-        if not holders:
-            problem = unknown(kind[:-1], name, self.names(kind))
-            raise ValueError("\n".join([problem, *map(str, self.failures)]))
-        return holders[0]
-
-    def add(self, entry: Entry, replace: bool) -> None:
-        """Register in this process."""
-        holders = self._holders(entry.kind, entry.name)
-        if holders and not replace:
-            raise ValueError(
-                f"The {entry.kind[:-1]} {entry.name!r} is already registered "
-                f"({holders[0].origin}). Choose another name, or pass replace=True."
-            )
-        key = entry.kind, entry.qualified_name
-        self.entries = [e for e in self.entries if (e.kind, e.qualified_name) != key] + [entry]
-
-    def _holders(self, kind: str, name: str) -> list[Entry]:
-        """Who has a name: an explicit registration, else a built-in, else every outsider."""
-        claims = [e for e in self.entries if e.kind == kind and name in (e.name, e.qualified_name)]
-        for origin in (IN_PROCESS, BUILT_IN):
-            if first := [entry for entry in claims if entry.origin == origin]:
-                return first
-        return claims
-
-
 @functools.cache
-def registry() -> Registry:
-    """This process's registry, loaded on first use. `registry.cache_clear()` starts afresh."""
-    entries, failures = discover()
-    for failure in failures:
-        warnings.warn(str(failure), PluginWarning, stacklevel=2)
-    return Registry(entries, failures)
+def registry() -> Catalog:
+    """This process's components, found on first use. `registry.cache_clear()` starts afresh."""
+    return Catalog()
 
 
 def available(kind: str) -> list[str]:
@@ -94,8 +31,18 @@ def register(name: str, *, replace: bool = False) -> Callable[[Factory], Factory
     """Decorate a component class, or a function that returns a classifier, to name it.
 
     The kind follows from the base class; anything else is a method. The name holds in this
-    process. Taking a name that is in use needs ``replace=True``.
+    process, and in any worker that one of fusionkit's estimators is sent to.
+
+    Parameters
+    ----------
+    name : str
+        Any text without ``+`` or ``:``.
+    replace : bool
+        Whether to take a name that is in use. Running the same definition again, as a notebook
+        does, needs no such leave.
     """
+    if callable(name):
+        raise TypeError('register needs a name. Write @fusionkit.register("NAME").')
     check_name(name)
 
     def decorate(target: Factory) -> Factory:
@@ -117,23 +64,35 @@ def _kind_of(target: object) -> str:
     return "methods"
 
 
-def _load(entry: Entry) -> Callable[..., Any]:
+def build(entry: Entry, /, **params: Any) -> Any:
+    """Call an entry's class or factory. However a plugin breaks, the error names it."""
+    broken = f"The {entry.kind[:-1]} {entry.qualified_name!r} failed to load: "
     try:
-        return entry.load()
-    except (ImportError, AttributeError) as error:
-        raise ValueError(f"{entry.qualified_name} failed to load: {error}") from error
+        factory = entry.load()
+    except PLUGIN_ERRORS as error:
+        raise ValueError(broken + cause(error)) from error
+    accepted = inspect.signature(factory).parameters
+    if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in accepted.values()):
+        for name in params:
+            if name not in accepted:
+                raise ValueError(unknown(f"{entry.name!r} parameter", name, accepted))
+    try:
+        made = factory(**params)
+    except PLUGIN_ERRORS as error:
+        if isinstance(error, ValueError | TypeError) or entry.origin in (BUILT_IN, IN_PROCESS):
+            raise
+        raise ValueError(broken + cause(error)) from error
+    base = BASES.get(entry.kind)
+    if not (isinstance(made, base) if base else hasattr(made, "set_params")):
+        wanted = f"fusionkit.{base.__name__}" if base else "scikit-learn classifier"
+        raise TypeError(f"{broken}it gave {made!r}, which is no {wanted}.")
+    return made
 
 
 def make(kind: str, component: Any, /, **params: Any) -> Any:
     """A component of one kind, from its name or an instance, with `params` set."""
     if isinstance(component, str):
-        factory = _load(registry().find(kind, component))
-        accepted = inspect.signature(factory).parameters
-        if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in accepted.values()):
-            for name in params:
-                if name not in accepted:
-                    raise ValueError(unknown(f"{component!r} parameter", name, accepted))
-        component, params = factory(**params), {}
+        return build(registry().find(kind, component), **params)
     if not isinstance(component, BASES[kind]):
         raise TypeError(
             f"Expected a {kind[:-1]}'s name or an instance of fusionkit.{BASES[kind].__name__}, "
@@ -181,4 +140,4 @@ def make_method(method: Any, /, **params: Any) -> Any:
         prior, _, weighter = (part.strip() for part in method.partition("+"))
         parts = {"prior": make_prior(prior), "weighter": make_weighter(weighter)}
         return make_method(f"{BUILT_IN}:jsrc", **parts | params)
-    return _load(registry().find("methods", method))().set_params(**params)
+    return build(registry().find("methods", method)).set_params(**params)

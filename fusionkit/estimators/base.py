@@ -9,6 +9,9 @@ from typing import Any, ClassVar, Self
 from sklearn.base import BaseEstimator
 
 from fusionkit.messages import unknown
+from fusionkit.registry import registry
+
+REGISTERED = "_registered"
 
 
 class ComponentEstimator(BaseEstimator):
@@ -33,3 +36,25 @@ class ComponentEstimator(BaseEstimator):
         for owner, changes in nested.items():
             plain[owner] = self._makers[owner](plain.get(owner, own[owner]), **changes)
         return super().set_params(**plain)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Carry names from `register` along, since a freshly started worker does not know them.
+
+        An unfitted estimator takes them all, because a search may yet set any of them.
+        """
+        state = super().__getstate__()
+        fitted = any(name.endswith("_") for name in state)
+        packed = registry().packed(_names_in(self.get_params(deep=False)) if fitted else None)
+        return state | {REGISTERED: packed} if packed else state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if REGISTERED in state:
+            registry().adopt(state.pop(REGISTERED))
+        super().__setstate__(state)
+
+
+def _names_in(value: Any) -> set[str]:
+    if isinstance(value, str):
+        return {name.strip() for name in value.split("+")}
+    parts = list(value.values()) if isinstance(value, dict) else value
+    return set().union(*map(_names_in, parts)) if isinstance(parts, list | tuple) else set()
