@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import attrs
 import numpy as np
@@ -14,7 +15,8 @@ from fusionkit.io.options import ReadOptions
 from fusionkit.io.roles import Roles
 from fusionkit.io.tables import ROW, Table
 
-TOTAL = r"(?i)^(grand )?totals?:?$"
+TOTALS = "total", "totals", "grand total"
+UNTIDY = "^$|^ | $|[^ -~]"
 
 
 @attrs.frozen(eq=False)
@@ -34,12 +36,13 @@ def read_rows(roles: Roles, options: ReadOptions) -> Iterator[Rows]:
     table, numeric = roles.table, roles.numeric
     style = _style(table, numeric, options)
     empty = True
-    for frame in table.batches(numeric, style):
+    for frame in _read_ahead(table.batches(numeric, style)):
         frame = _without_blank_rows(frame)
         if not len(frame):
             continue
         empty = False
-        keys = frame.select(ROW, **{role: _text(frame[c]) for role, c in roles.keys.items()})
+        texts = {role: _text(frame[column]) for role, column in roles.keys.items()}
+        keys = pl.DataFrame({ROW: frame[ROW], **texts})
         frame = _with_numbers(frame, table, numeric, style)
         matrices = {
             name: _matrix(frame, table, name, list(features.values()))
@@ -61,6 +64,15 @@ def read_all_rows(roles: Roles, options: ReadOptions) -> Rows:
     return Rows(roles, pl.concat([part.keys for part in parts]), matrices)
 
 
+def _read_ahead(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The frames, each parsed while the one before is worked on."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, frames, None)
+        while (frame := coming.result()) is not None:
+            coming = reader.submit(next, frames, None)
+            yield frame
+
+
 def _style(table: Table, numeric: Sequence[str], options: ReadOptions) -> NumberStyle:
     if options.decimal:
         return NumberStyle(options.decimal, grouped=True)
@@ -73,21 +85,21 @@ def _style(table: Table, numeric: Sequence[str], options: ReadOptions) -> Number
 
 
 def _without_blank_rows(frame: pl.DataFrame) -> pl.DataFrame:
-    cells = frame.drop(ROW)
-    if any(column.dtype != pl.String and not column.has_nulls() for column in cells):
+    if any(c.dtype != pl.String and c.name != ROW and not c.has_nulls() for c in frame):
         return frame
+    cells = frame.drop(ROW)
     spaces = pl.col(pl.String).str.strip_chars().replace("", None)
     blank = cells.with_columns(spaces).select(pl.all_horizontal(pl.all().is_null())).to_series()
     return frame.filter(~blank)
 
 
 def _text(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.String and not cells.str.contains(UNTIDY).any():
+        return cells
     if cells.dtype.is_float():
         cells = cells.fill_nan(None)
     text = cells.cast(pl.String).str.strip_chars(" \t\r\n\0\u00a0")
-    if (text.str.len_bytes() != text.str.len_chars()).any():
-        text = text.str.normalize("NFC")
-    return text.replace("", None) if (text == "").any() else text
+    return text.str.normalize("NFC").replace("", None)
 
 
 def _with_numbers(
@@ -119,7 +131,8 @@ def _with_numbers(
 
 
 def _matrix(frame: pl.DataFrame, table: Table, name: str, columns: list[str]) -> Array:
-    matrix = frame.select(pl.col(columns).cast(pl.Float64)).to_numpy()
+    cells = [frame.get_column(column) for column in columns]
+    matrix = pl.DataFrame([c if c.dtype == pl.Float64 else c.cast(float) for c in cells]).to_numpy()
     if not (finite := np.isfinite(matrix)).all():
         scattered = ~finite.all(axis=1) & ~np.isnan(matrix).all(axis=1)
         if scattered.any():
@@ -137,6 +150,6 @@ def _check_keys(rows: Rows) -> None:
     if "id" in rows.keys.columns and rows.keys["id"].has_nulls():
         place = rows.keys["id"].is_null().arg_true()[0]
         raise ValueError(f"{rows.where(place)} has no id. Give it one, or delete the row.")
-    for cells in rows.keys.drop(ROW):
-        if cells.tail(1).str.contains(TOTAL).any() and (cells == cells[-1]).sum() == 1:
+    for cells in rows.keys:
+        if str(cells[-1]).lower().rstrip(":") in TOTALS and (cells == cells[-1]).sum() == 1:
             raise ValueError(f"{rows.where(-1)} holds totals, and not a sample. Delete the row.")

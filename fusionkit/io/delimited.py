@@ -29,7 +29,8 @@ class DelimitedTable(Table):
         self.path, self.encoding = path, options.encoding
         with self._open() as file:
             lines = list(itertools.islice(file, HEAD_ROWS))
-            self.separator = options.separator or max(SEPARATORS, key=lambda s: _fit(lines, s))
+            seen = [each for each in SEPARATORS if any(each in line for line in lines)] or ","
+            self.separator = options.separator or max(seen, key=lambda each: _fit(lines, each))
             rows = list(_split(lines, self.separator))
             endings = file.newlines  # type: ignore[attr-defined]
         # These bytes can go to polars as they are.

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import collections
+import io
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any
 
@@ -31,17 +31,7 @@ def prediction_batches(
     """`predictions` of a few rows at a time, in order: here, or on a Dask scheduler's workers."""
     if scheduler is not None:
         return _on_cluster(model, _pieces(batches, model, CLUSTER_ROWS), scheduler)
-    return (predictions(model, piece) for piece in _pieces(_read_ahead(batches), model))
-
-
-def _read_ahead(batches: Iterable[Dataset]) -> Iterator[Dataset]:
-    """The batches, each read while the one before is worked on."""
-    source = iter(batches)
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, source, None)
-        while (batch := coming.result()) is not None:
-            coming = reader.submit(next, source, None)
-            yield batch
+    return (predictions(model, piece) for piece in _pieces(batches, model))
 
 
 def _pieces(batches: Iterable[Dataset], model: Any, most: int = 2**16) -> Iterator[Dataset]:
@@ -134,8 +124,10 @@ def write_frames(frames: Iterable[pl.DataFrame], file: IO[bytes], suffix: str) -
     else:
         separator = "\t" if suffix == ".tsv" else ","
         for number, frame in enumerate(frames):
-            safe = frame.with_columns(map(_inert, frame.select(pl.col(pl.String))))
-            safe.write_csv(file, separator=separator, include_header=not number)
+            safe = pl.DataFrame([_inert(c) if c.dtype == pl.String else c for c in frame])
+            text = io.BytesIO()  # so that a closed pipe raises Python's own error
+            safe.write_csv(text, separator=separator, include_header=not number)
+            file.write(text.getbuffer())
 
 
 def _inert(cells: pl.Series) -> pl.Series:

@@ -9,9 +9,9 @@ from typing import Any
 
 import attrs
 
-from fusionkit.discovery import BUILT_IN, IN_PROCESS, KINDS, Entry
+from fusionkit.discovery import BASES, BUILT_IN, IN_PROCESS, KINDS, Entry
 from fusionkit.io.archive import ModelFileError
-from fusionkit.registry import BASES, registry
+from fusionkit.registry import registry
 
 # Files hold the tags, which therefore never change. A class is free to move or be renamed.
 STORED = {

@@ -11,9 +11,10 @@ from scipy import sparse
 
 from fusionkit._typing import Array
 from fusionkit.io.archive import KINDS, ModelFileError
-from fusionkit.io.stored import class_named, fields_of, name_of, restore
+from fusionkit.io.stored import STORED, class_named, fields_of, name_of, restore
 
 COLLECTIONS: dict[str, type] = {"tuple": tuple, "set": set, "frozenset": frozenset}
+LARGEST_COUNT = 2**31
 SPANS: dict[str, Any] = {"slice": slice, "range": range}
 
 
@@ -99,4 +100,17 @@ def decode(node: Any, arrays: Sequence[Array]) -> Any:
             matrix.check_format(full_check=True)  # SciPy's loops trust the indices
             return matrix
     cls = class_named(node)
-    return restore(cls, {name: decode(field, arrays) for name, field in node["fields"].items()})
+    fields = {name: decode(field, arrays) for name, field in node["fields"].items()}
+    _check_sizes(kind, fields)
+    return restore(cls, fields)
+
+
+def _check_sizes(tag: str, fields: dict[str, Any]) -> None:
+    """Counts decide what predicting allocates, and compiled loops trust the atoms' labels."""
+    if tag == "atoms" and len(labels := fields["labels"]):
+        known = labels.min() >= 0 and labels.max() < fields["n_classes"]
+        if not known or len(labels) != fields["dictionary"].n_atoms:
+            raise ValueError("the atoms' labels do not fit the dictionary")
+    counts = fields["widths"] if tag == "layout" else [fields.get("n_classes", 0)]
+    if tag in STORED and max(counts) > LARGEST_COUNT:
+        raise ValueError(f"it declares the size {max(counts):,}")
