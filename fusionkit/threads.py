@@ -54,6 +54,7 @@ class _SerialBlas:
 
 
 _serial_blas = _SerialBlas()
+serial_blas = _serial_blas.hold
 if hasattr(os, "register_at_fork"):  # a child must not inherit a lock that another thread held
     os.register_at_fork(after_in_child=lambda: setattr(_serial_blas, "lock", threading.Lock()))
 
@@ -74,7 +75,7 @@ def map_batches(
     threads = max(1, min(thread_count(n_jobs), n_rows // MIN_ROWS_PER_THREAD))
     count = min(max(n_rows, 1), threads * -(-max(n_rows, 1) // (most_rows * threads)))
     batches = (slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count))
-    with _serial_blas.hold():
+    with serial_blas():
         if threads == 1:
             yield from map(work, batches)
             return

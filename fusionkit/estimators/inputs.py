@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -58,7 +59,9 @@ def class_labels(y: Any, views: Views) -> Array:
 
         if len(unlabelled := np.flatnonzero(pd.isna(y))):
             raise ValueError(f"Input y contains NaN in row {unlabelled[0]}. Label or drop the row.")
-    check_classification_targets(y)
+    with warnings.catch_warnings():  # few samples in a class are the rule here
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        check_classification_targets(y)
     return y
 
 

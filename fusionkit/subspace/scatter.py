@@ -16,7 +16,7 @@ from fusionkit.memory import require_memory
 from fusionkit.subspace.axes import RANK_CUT, Axes, Reduction
 from fusionkit.subspace.moments import Moments
 from fusionkit.subspace.rows import membership, spans
-from fusionkit.threads import _serial_blas
+from fusionkit.threads import serial_blas
 
 # With fewer axes, NumPy's and SciPy's separate BLAS threads lose more by contention than they gain.
 WORTH_THREADS = 2500
@@ -144,7 +144,7 @@ class Reduced:
             return found
         if isinstance(projection, CovarianceProjection):
             self.scatter = self.scatter or self._scatter(projection.supervised, precise)
-            with _serial_blas.hold() if sum(ranks) < WORTH_THREADS else contextlib.nullcontext():
+            with serial_blas() if sum(ranks) < WORTH_THREADS else contextlib.nullcontext():
                 solved = projection.solve(self.scatter, n_components)
         else:
             assert self.scores is not None and self.present is not None

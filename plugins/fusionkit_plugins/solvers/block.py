@@ -1,5 +1,7 @@
 """Gram matrices laid out for the compiled kernel, and the call into it."""
 
+from typing import Any
+
 import attrs
 import numpy as np
 
@@ -13,18 +15,22 @@ from fusionkit_plugins.solvers.compiled.structures import Settings, Workspace
 SINGLE_ROUNDING = 1e-7
 SINGLE_RANGE = 1e-12, 1e12
 SINGLE_PATIENCE = 1000  # iterations before a row moves on to double precision
-LEAST_RHO = {np.float32: 1e-5, np.float64: 1e-12}
+LEAST_RHO: dict[Any, float] = {np.float32: 1e-5, np.float64: 1e-12}
 
 
 @attrs.frozen(eq=False)
 class Goal:
-    """What to minimise, and how well. `slope` is the penalty on a unit coefficient, at its least."""
+    """What to minimise, and how well. `slope` is the least penalty on a unit coefficient.
+
+    `with_dense` adds S columns to the codes: the nearby point whose residual certifies them.
+    """
 
     prox: fk.RowProx
     slope: float
     alpha: float
     tol: float
     max_iter: int
+    with_dense: bool = False
 
 
 class Block:
@@ -34,6 +40,7 @@ class Block:
         self.grams = grams
         self.diagonals = np.einsum("sii->si", grams).copy()
         self.longest = self.diagonals.max(axis=1)
+        self._fits_single = _in_single_range(self.longest).all()
         self._packed: dict[type, tuple[Array, list[Workspace]]] = {}
 
     def solve(
@@ -52,24 +59,30 @@ class Block:
         energy = (weights * energies).sum(axis=1)
         length = (weights * self.longest).max(axis=1)
         rounding = SINGLE_ROUNDING * np.sqrt((weights * energies).max(axis=1) * length)
-        magnitudes = np.concatenate([self.longest, energy, length])
-        magnitudes = magnitudes[magnitudes > 0]
-        if not (
-            np.all(rounding <= goal.tol * goal.alpha * goal.slope)
-            and np.all((magnitudes > SINGLE_RANGE[0]) & (magnitudes < SINGLE_RANGE[1]))
-        ):
-            return self._run(np.float64, goal, goal.max_iter, correlations, energy, weights, start)
+        single = (rounding <= goal.tol * goal.alpha * goal.slope) & self._fits_single
+        single &= _in_single_range(energy) & _in_single_range(length)
 
-        most = min(goal.max_iter, SINGLE_PATIENCE)
-        codes = self._run(np.float32, goal, most, correlations, energy, weights, start)
-        if most == goal.max_iter or codes.converged.all():
+        def run(dtype: type, most: int, rows: Array, start: fk.Codes | None) -> fk.Codes:
+            if len(rows) == len(energy):
+                return self._run(dtype, goal, most, correlations, energy, weights, start)
+            given = correlations[:, rows], energy[rows], weights[rows]
+            return self._run(dtype, goal, most, *given, None if start is None else start[rows])
+
+        rows = np.arange(len(energy))
+        if len(rows) and not single.any():
+            return run(np.float64, goal.max_iter, rows, start)
+        patience = min(goal.max_iter, SINGLE_PATIENCE)
+        codes = run(np.float32, patience, rows[single], start)
+        if not single.all():
+            others = run(np.float64, goal.max_iter, rows[~single], start)
+            codes = fk.Codes.concatenate([codes, others])[
+                np.argsort(np.argsort(~single, stable=True))
+            ]
+        stalled = rows[single & ~codes.converged]
+        if not len(stalled) or patience == goal.max_iter:
             return codes
-        rows = np.flatnonzero(~codes.converged)
-        start = codes[rows] if np.isfinite(codes.values).all() else None
-        left = correlations[:, rows], energy[rows], weights[rows]
-        return codes.with_rows(
-            rows, self._run(np.float64, goal, goal.max_iter - most, *left, start)
-        )
+        warm = codes if np.isfinite(codes.values).all() else start
+        return codes.with_rows(stalled, run(np.float64, goal.max_iter - patience, stalled, warm))
 
     def _run(
         self,
@@ -93,11 +106,14 @@ class Block:
             first = (
                 _plain(start.offsets, np.intp),
                 _plain(start.atoms, np.intp),
-                _plain(start.values),
+                _plain(start.values[:, :n_modalities]),
             )
         room = n * n_atoms + 1  # only the pages that get used cost anything
         offsets, errors = np.empty(n + 1, np.intp), np.empty(n)
-        atoms, values = np.empty(room, np.intp), np.empty((room, n_modalities))
+        atoms, values = (
+            np.empty(room, np.intp),
+            np.empty((room, n_modalities * (1 + goal.with_dense))),
+        )
         kernel(dtype)(
             prox.function,
             _plain(prox.parameters),
@@ -127,9 +143,14 @@ class Block:
             grams[:, n_atoms:] = grams[:, :, n_atoms:] = 0
             grams[:, :n_atoms, :n_atoms] = self.grams
             for gram, longest in zip(grams, self.longest, strict=True):
-                gram[np.abs(gram) < 1e-20 * longest] = 0  # subnormal numbers are very slow
+                if 0 <= gram[:n_atoms, :n_atoms].min() < 1e-20 * longest:
+                    gram[gram < 1e-20 * longest] = 0  # a narrow kernel's subnormals are very slow
             self._packed.setdefault(dtype, (grams, []))
         return self._packed[dtype]
+
+
+def _in_single_range(squares: Array) -> Array:
+    return (squares == 0) | ((squares > SINGLE_RANGE[0]) & (squares < SINGLE_RANGE[1]))
 
 
 def _workspace(grams: Array) -> Workspace:
@@ -140,4 +161,4 @@ def _workspace(grams: Array) -> Workspace:
 
 def _plain(array: object, dtype: type = np.float64) -> Array:
     """The one array type that the kernel is compiled for."""
-    return np.require(np.asarray(array), dtype, "CW")
+    return np.require(np.asarray(array), dtype, ["C", "W"])

@@ -4,6 +4,9 @@ Each sample is solved on a shortlist of atoms, whose Gram block is small. One ma
 the whole batch then finds the atoms that each shortlist lacks.
 """
 
+import itertools
+from collections.abc import Sequence
+
 import attrs
 import numpy as np
 from scipy import sparse
@@ -12,99 +15,129 @@ import fusionkit as fk
 from fusionkit import Array
 from fusionkit_plugins.solvers.block import Block, Goal
 
-SHORTLIST = 128
-NEAR = 0.9  # atoms past this share of the threshold fill a shortlist's spare places
-ROUGH_TOL = 0.01
-MOST_ROUNDS = 200
+SHORTLIST = 96
+NEAR = 0.85  # atoms past this share of the threshold fill a shortlist's spare places
+ROUGH_TOL = 0.03
+MOST_PRUNINGS = 10  # after so many rounds a shortlist only grows, so that it cannot cycle
+
+
+@attrs.define(eq=False)
+class _Row:
+    """One sample's progress."""
+
+    correlations: Array  # (S, N)
+    energies: Array  # (1, S)
+    weights: Array  # (1, S)
+    atoms: Array  # the shortlist
+    sparse: Array  # (len(atoms), S) the code
+    dense: Array  # the same, at the point whose residual certifies it
+    gap: float = np.nan
+    exact: bool = False  # whether the shortlist was solved to the full tolerance
+    converged: bool = True
 
 
 def solve_by_shortlists(
     problem: fk.Problem, goal: Goal, part: slice, start: fk.Codes | None
 ) -> fk.Codes:
     """Solve for the modalities in `part`."""
-    n_modalities = problem.weights[:, part].shape[1]
-    empty = fk.Codes.from_dense(np.zeros((1, 0, n_modalities)))
-    empty = attrs.evolve(empty, n_atoms=problem.dictionary.n_atoms)
-    codes = [empty if start is None else start[row] for row in range(len(problem))]
+    dictionary = problem.dictionary
     correlations = problem.correlations.transpose(2, 0, 1)[part]
-    waiting = list(range(len(problem)))
-    for round_ in range(MOST_ROUNDS):
-        if not waiting:
-            break
-        fitted = _fitted(
-            problem.dictionary, fk.Codes.concatenate([codes[r] for r in waiting]), part
-        )
-        still_waiting = []
-        for at, row in enumerate(waiting):
-            gradients = np.empty((n_modalities, empty.n_atoms))
-            for s in range(n_modalities):
-                np.subtract(correlations[s, row], fitted[s][at], out=gradients[s])
-            gradients *= problem.weights[row, part, None]
-            codes[row], finished = _improve(problem, goal, part, row, codes[row], gradients, round_)
-            if not finished:
-                still_waiting.append(row)
-        waiting = still_waiting
-    for row in waiting:
-        codes[row] = attrs.evolve(codes[row], gap=np.full(1, np.nan), converged=np.zeros(1, bool))
-    return fk.Codes.concatenate(codes or [empty[:0]])
+    if start is None:
+        start = fk.Codes.from_dense(np.zeros((len(problem), 0, len(correlations))))
+    rows = []
+    for i, (first, last) in enumerate(itertools.pairwise(start.offsets)):
+        given = correlations[:, i], problem.energies[i, None, part], problem.weights[i, None, part]
+        rows.append(_Row(*given, start.atoms[first:last], *[start.values[first:last]] * 2))
+
+    waiting, round_ = rows, 0
+    while waiting:
+        fitted = _fitted(dictionary, waiting, part)
+        waiting = [
+            row
+            for row, fit in zip(waiting, zip(*fitted, strict=True), strict=True)
+            if _improve(dictionary, goal, part, row, fit, round_ < MOST_PRUNINGS)
+        ]
+        round_ += 1
+
+    used = [row.sparse.any(axis=1) for row in rows]
+    pairs = list(zip(rows, used, strict=True))
+    return fk.Codes(
+        np.cumsum([0, *map(np.count_nonzero, used)]),
+        np.concatenate([start.atoms[:0], *(row.atoms[keep] for row, keep in pairs)]),
+        np.concatenate([start.values[:0], *(row.sparse[keep] for row, keep in pairs)]),
+        dictionary.n_atoms,
+        np.array([row.gap for row in rows], dtype=float),
+        np.array([row.converged for row in rows], dtype=bool),
+    )
 
 
-def _fitted(dictionary: fk.Dictionary, codes: fk.Codes, part: slice) -> list[Array]:
+def _fitted(dictionary: fk.Dictionary, rows: list[_Row], part: slice) -> list[Array]:
     """Each modality's (n, N) product of the codes with its Gram matrix."""
-    if not len(codes.atoms):
-        return [np.zeros((len(codes), 1))] * codes.shape[2]
+    atoms, values = (
+        np.concatenate(p) for p in zip(*[(r.atoms, r.dense) for r in rows], strict=True)
+    )
+    if not len(atoms):
+        return [np.zeros((len(rows), 1))] * values.shape[1]
+    offsets, shape = np.cumsum([0, *(len(r.atoms) for r in rows)]), (len(rows), dictionary.n_atoms)
     return [
         dictionary.gram_times_sparse(
-            s, sparse.csr_array((values, codes.atoms, codes.offsets), codes.shape[:2])
+            s, sparse.csr_array((column, atoms, offsets), shape, copy=True)
         )
-        for s, values in zip(range(dictionary.n_modalities)[part], codes.values.T, strict=True)
+        for s, column in zip(range(dictionary.n_modalities)[part], values.T, strict=True)
     ]
 
 
 def _improve(
-    problem: fk.Problem,
+    dictionary: fk.Dictionary,
     goal: Goal,
     part: slice,
-    row: int,
-    code: fk.Codes,
-    gradients: Array,
-    round_: int,
-) -> tuple[fk.Codes, bool]:
-    """A better code for one sample, and whether it is final."""
-    gradients[:, code.atoms] = 0
-    scores = _excess(goal, gradients, NEAR)
-    near, room = np.flatnonzero(scores), max(SHORTLIST, len(code.atoms))
-    if len(near) > room:
-        best = np.argpartition(-scores[near], room)
-        near, others = near[best[:room]], near[best[room:]]
-        # The ranking is by the lower threshold, so make sure that it hides no last violator.
-        complete = not _excess(goal, gradients[:, near], 1.0).all()
-        if complete:
-            hidden = others[_excess(goal, gradients[:, others], 1.0) > 0]
-            near, complete = np.concatenate([near, hidden[:room]]), len(hidden) <= room
-    else:
-        complete = True
-    atoms = np.concatenate([code.atoms, near])
-    if not len(atoms):
-        gap = np.full(1, 0.0 if goal.prox.is_norm else np.nan)
-        return attrs.evolve(code, gap=gap, converged=np.ones(1, bool)), True
+    row: _Row,
+    fit: Sequence[Array],
+    prune: bool,
+) -> bool:
+    """Solve on a better shortlist, unless the row is done. Returns whether to look again."""
+    near, nearness, gradients = _near(goal, row, fit)
+    # The shortlist's own gap takes half of the tolerance, and the other atoms may take a quarter.
+    violating = _excess(goal, gradients, 1 + goal.tol / 4) > 0
+    if row.exact and not violating.any():
+        row.gap += goal.tol / 4
+        return False
 
-    block = Block(problem.dictionary.gram_block(atoms, atoms, part))
-    sample = (
-        problem.correlations[row, atoms, part].T[:, None],
-        problem.energies[row, None, part],
-        problem.weights[row, None, part],
+    kept = np.flatnonzero(row.sparse.any(axis=1) | (not prune))
+    room = max(SHORTLIST, len(kept))
+    best = np.lexsort([-nearness, ~violating])[:room]
+    row.exact = np.count_nonzero(violating) <= room // 2
+    atoms = np.concatenate([row.atoms[kept], near[best]])
+    if not len(atoms):
+        atoms = np.zeros(1, np.intp)
+    start = fk.Codes.from_dense(row.sparse[None, kept])
+    tol = goal.tol / 2 if row.exact else max(ROUGH_TOL, goal.tol / 2)
+    result = Block(dictionary.gram_block(atoms, atoms, part)).solve(
+        attrs.evolve(goal, tol=tol, with_dense=True),
+        row.correlations[:, None, atoms],
+        row.energies,
+        row.weights,
+        start,
     )
-    local = attrs.evolve(code, atoms=np.arange(len(code.atoms)), n_atoms=len(atoms))
-    finished = False
-    if complete:  # the block then holds every atom that counts in the duality gap
-        result = block.solve(attrs.evolve(goal, max_iter=0), *sample, local)
-        finished = bool(result.converged[0])
-    if not finished:
-        tol = goal.tol / 10 if complete else max(ROUGH_TOL, goal.tol)
-        result = block.solve(attrs.evolve(goal, tol=tol), *sample, local)
-        finished = not result.converged[0]
-    return attrs.evolve(result, atoms=atoms[result.atoms], n_atoms=code.n_atoms), finished
+    values = np.zeros((len(atoms), result.values.shape[1]))
+    values[result.atoms] = result.values
+    row.atoms, (row.sparse, row.dense) = atoms, np.hsplit(values, 2)
+    row.converged = bool(result.converged[0])
+    row.gap = result.gap[0] if row.converged else np.nan
+    return row.converged
+
+
+def _near(goal: Goal, row: _Row, fit: Sequence[Array]) -> tuple[Array, Array, Array]:
+    """The unlisted atoms near or past the threshold, how far, and their gradients."""
+    gradients = np.empty(row.correlations.shape)
+    for s, weight in enumerate(row.weights[0]):
+        np.subtract(row.correlations[s], fit[s], out=gradients[s])
+        if weight != 1:
+            gradients[s] *= weight
+    gradients[:, row.atoms] = 0
+    nearness = _excess(goal, gradients, NEAR)
+    near = np.flatnonzero(nearness)
+    return near, nearness[near], gradients[:, near]
 
 
 def _excess(goal: Goal, gradients: Array, share: float) -> Array:

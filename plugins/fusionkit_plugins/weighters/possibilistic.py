@@ -35,9 +35,10 @@ class Possibilistic(fk.Weighter):
     Parameters
     ----------
     bandwidth : "calibrated", "initial", float, or a list or mapping of floats
-        "calibrated" judges r's excess over its median on held-out training rows. "initial" is
-        Eq. 13 as printed: each modality's own first residual, which does not find faults.
-        Numbers set it directly.
+        "calibrated" takes as r the excess over the median of held-out training rows, and as
+        the bandwidth 1.5 times that of their 99th percentile. It judges both the whole residual
+        and the winning class's, and counts the worse. "initial" is Eq. 13 as printed: each
+        modality's own first residual, which does not find faults. Numbers set it directly.
     fuzzifier : float, optional
         m, above 1. By default 1.125 when calibrated, and otherwise the paper's 2.
     rounds : int, optional
@@ -47,8 +48,8 @@ class Possibilistic(fk.Weighter):
     rescale : bool, optional
         Whether each row's weights are divided by their largest before coding. By default
         they are, except under "initial", which follows the paper.
-    offset : float, or a list or mapping of floats
-        The part of r that is not held against a modality. Calibration sets it.
+    calibration : ndarray of shape (2, 2, S), optional
+        Set by `fit`: the medians and the bandwidths of the two residuals.
     """
 
     bandwidth: Any = attrs.field(default="calibrated", converter=_frozen)
@@ -58,7 +59,7 @@ class Possibilistic(fk.Weighter):
     rounds: int | None = attrs.field(default=None, validator=optional(fk.validators.count()))
     start: Any = attrs.field(default=None, converter=_frozen)
     rescale: bool | None = None
-    offset: Any = attrs.field(default=0.0, converter=_frozen)
+    calibration: Array | None = attrs.field(default=None, eq=False, repr=False)
 
     def __attrs_post_init__(self) -> None:
         if not isinstance(self.bandwidth, str):
@@ -68,36 +69,30 @@ class Possibilistic(fk.Weighter):
             raise ValueError(fk.unknown("bandwidth", self.bandwidth, RULES))
         for value in () if self.start is None else _numbers(self.start):
             fk.validators.check_number("start", value, high=1, above=True)
-        for value in _numbers(self.offset):
-            fk.validators.check_number("offset", value)
 
     def fit(self, context: fk.FitContext) -> Self:
         listed = {
             name: _by_position(name, getattr(self, name), context.names)
-            for name in ("bandwidth", "start", "offset")
+            for name in ("bandwidth", "start")
         }
         fitted = attrs.evolve(self, **listed)
         if self.bandwidth != "calibrated":
             return fitted
-        # With nothing to calibrate on, no residual exceeds the offset: the weights stay even.
-        offset = np.full(len(context.names), np.finfo(float).max)
-        bandwidth = np.ones(len(context.names))
+        # With nothing to calibrate on, no residual exceeds the median: the weights stay even.
+        medians = np.full((2, len(context.names)), np.finfo(float).max)
+        bandwidths = np.ones_like(medians)
         if (held_out := context.held_out) is not None:
-            residuals, present = held_out.stack("residuals"), held_out.stack("present")
+            residuals, present = held_out.stack(_both_residuals), held_out.stack("present")
             for s in np.flatnonzero(present.any(axis=0)):
-                offset[s], high = np.percentile(residuals[present[:, s], s], [50, 99])
-                bandwidth[s] = max(1.5 * (high - offset[s]), 0.1 * offset[s], TINY)
-        return attrs.evolve(
-            fitted, bandwidth=bandwidth, offset=offset, fuzzifier=self._m, rounds=self.n_rounds()
-        )
+                median, bulk, high = np.percentile(residuals[present[:, s], :, s], [50, 90, 99], 0)
+                high = np.minimum(high, median + 3 * (bulk - median))  # training rows fail too
+                medians[:, s] = median
+                bandwidths[:, s] = np.maximum(1.5 * (high - median), 0.1 * median + TINY)
+        return attrs.evolve(fitted, calibration=np.stack([medians, bandwidths]))
 
     def weigh(self, state: fk.State) -> Array:
-        if self.bandwidth == "calibrated":
-            raise ValueError("A calibrated weighter must be fitted before it can weigh.")
-        bandwidth = state.first.residuals if self.bandwidth == "initial" else self.bandwidth
-        excess = np.maximum(state.residuals - np.asarray(self.offset), 0)
         with np.errstate(divide="ignore"):  # in logs, since the power is huge for m near 1
-            odds = np.log(excess / np.maximum(bandwidth, TINY)) / (self._m - 1)
+            odds = np.log(self._ratios(state)) / (self._m - 1)
         logs = np.where(state.present, -self._m * np.logaddexp(0, odds), -np.inf)
         if self.rescales():
             logs -= np.maximum(logs.max(axis=1, keepdims=True), np.finfo(float).min)
@@ -113,9 +108,30 @@ class Possibilistic(fk.Weighter):
     def rescales(self) -> bool:
         return self.bandwidth != "initial" if self.rescale is None else self.rescale
 
+    def _ratios(self, state: fk.State) -> Array:
+        """(n, S) residuals over bandwidths."""
+        if self.bandwidth == "initial":
+            return state.residuals / np.maximum(state.first.residuals, TINY)
+        if self.bandwidth != "calibrated":
+            return state.residuals / np.asarray(self.bandwidth)
+        if self.calibration is None:
+            raise ValueError("A calibrated weighter must be fitted before it can weigh.")
+        medians, bandwidths = self.calibration
+        return (np.maximum(_both_residuals(state) - medians, 0) / bandwidths).max(axis=1)
+
     @property
     def _m(self) -> float:
         return self.fuzzifier or (1.125 if self.bandwidth == "calibrated" else 2.0)
+
+
+def _both_residuals(state: fk.State) -> Array:
+    """(n, 2, S): what all the atoms leave, and what the winning class's leave.
+
+    Noise in a narrow modality lies in the atoms' span, and shows only in the second.
+    """
+    by_class = state.class_residuals
+    winners = np.einsum("is,isc->ic", state.weights, by_class).argmin(axis=1)
+    return np.stack([state.residuals, by_class[np.arange(len(winners)), :, winners]], axis=1)
 
 
 def _by_position(parameter: str, value: Any, names: tuple[str, ...]) -> Any:

@@ -19,4 +19,5 @@ OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
-subroutine = numba.njit(no_cpython_wrapper=True, **OPTIONS)
+_INTERNAL: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True}  # quicker to compile
+subroutine: Any = numba.njit(**_INTERNAL)

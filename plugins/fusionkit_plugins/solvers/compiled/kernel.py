@@ -10,7 +10,7 @@ from numba import types
 from fusionkit import Array
 from fusionkit_plugins.solvers.compiled import FINGERPRINT, OPTIONS
 from fusionkit_plugins.solvers.compiled.rounds import solve_sample
-from fusionkit_plugins.solvers.compiled.structures import Sample, Settings, Workspace
+from fusionkit_plugins.solvers.compiled.structures import DENSE, SPARSE, Sample, Settings, Workspace
 
 # Typing the prox by its signature lets one cached kernel serve every plugin's.
 PROX = types.FunctionType(types.void(types.float64[:, ::1], types.float64[::1], types.float64[::1]))
@@ -67,7 +67,8 @@ def kernel(dtype: type) -> Any:
             for s in range(n_modalities):
                 weight = weights[row, s]
                 for atom in range(n_atoms):
-                    weighted[s, atom] = weight * correlations[s, row, atom]
+                    # Rounding drops the last bits, which BLAS lets depend on the batch.
+                    weighted[s, atom] = weight * grams.dtype.type(correlations[s, row, atom])
                     lengths[atom] += weight * diagonals[s, atom]
                     total += weight * diagonals[s, atom]
                 for atom in range(n_atoms, padded):
@@ -79,15 +80,20 @@ def kernel(dtype: type) -> Any:
                 atoms[j] = start_atoms[first + j]
 
             sample = Sample(weighted, energies[row], weights[row])
-            code, errors[row] = solve_sample(
+            iterate, errors[row] = solve_sample(
                 prox, parameters, settings, grams, lengths, sample, space, atoms,
                 start_values[first:last],
             )  # fmt: skip
-            for j in range(code.shape[1]):
+            for j in range(iterate.shape[2]):
                 used = False
-                for s in range(n_modalities):
-                    values[entry, s] = code[s, j]
-                    used |= code[s, j] != 0
+                for s in range(values.shape[1]):  # S more columns ask for DENSE too
+                    value = (
+                        iterate[SPARSE, s, j]
+                        if s < n_modalities
+                        else iterate[DENSE, s - n_modalities, j]
+                    )
+                    values[entry, s] = value
+                    used |= value != 0
                 used_atoms[entry] = atoms[j]
                 entry += used and atoms[j] < n_atoms
             offsets[row + 1] = entry

@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import extending, types
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from fusionkit import Array
 from fusionkit_plugins.solvers.compiled import subroutine
 
 WIDTH = 16
 CACHE_LINE = 64
+intrinsic: Any = extending.intrinsic  # its stubs count the typing context as an argument
 
 
 class Lanes(types.Type):

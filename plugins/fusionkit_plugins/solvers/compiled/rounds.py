@@ -42,7 +42,7 @@ ROUGH_STEPS, FINISHING_STEPS = 12, 60
 def _summary(
     iterate: Array, activity: Array, atoms: Array, lengths: Array
 ) -> tuple[int, float, float]:
-    """Of the atoms in use: the count, the mean squared dual, and the duals' size over the codes'."""
+    """Of the atoms in use: the count, the mean squared dual, and dual size over code size."""
     pulls = column_dots(iterate[DUALS], iterate[DUALS])
     live, squares, dual, primal = 0, 0.0, 0.0, 1e-300
     for j in range(len(activity)):
@@ -85,8 +85,8 @@ def solve_sample(
 ) -> tuple[Array, float]:
     """Code one sample from `start`, whose rows belong to the first `atoms`.
 
-    `lengths` are the atoms' weighted squared lengths. Returns the coefficients of the first
-    `atoms`, by modality, and their `distance` from the optimum.
+    `lengths` are the atoms' weighted squared lengths. Returns the iterate over the first
+    `atoms`, and its `distance` from the optimum.
     """
     n_modalities, n_atoms = sample.correlations.shape
     alpha, size = settings.alpha, len(start)
@@ -129,7 +129,7 @@ def solve_sample(
             if not settings.is_norm:
                 error = max(error, worst * np.sqrt(n_violators / max(live, 1)))
             if exhausted or not error > settings.tol:
-                return iterate[SPARSE], error
+                return iterate, error
 
         # Factors only grow. They are rebuilt when many atoms are idle, or rho is far off.
         idle, wanted = size - live, max(RHO_SHARE * ratio, settings.least_rho)

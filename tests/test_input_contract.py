@@ -1,0 +1,283 @@
+"""Each row of the manual's input contract, for the papers' rule and for the default classifier."""
+
+import multiprocessing
+import tracemalloc
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+
+import fusionkit as fk
+from tests.datasets import blobs
+
+X, Y = blobs(90, noise=1.2)
+TRAIN, TEST, LABELS = X[:60], X[60:], Y[:60]
+
+
+@pytest.fixture(scope="module", params=["jsrc", "mtsrc-w", "default"])
+def model(request):
+    made = fk.FusionClassifier() if request.param == "default" else fk.make_method(request.param)
+    return made.fit(TRAIN, LABELS)
+
+
+def same(model, given, other=None, expected=TEST):
+    ours, theirs = model.predict_proba(given), (other or model).predict_proba(expected)
+    np.testing.assert_array_equal(ours.argmax(axis=1), theirs.argmax(axis=1))
+    np.testing.assert_allclose(ours, theirs, atol=5e-3)
+
+
+def with_row(views, name, row, value):
+    matrix = views[name].copy()
+    matrix[row] = value
+    return views.replace({name: matrix})
+
+
+def frames(views):
+    index = [f"row {i}" for i in range(len(views))]
+    return {k: pd.DataFrame(v, index=index).add_prefix(f"{k}.") for k, v in views.items()}
+
+
+def test_modalities_are_matched_by_name(model):
+    same(model, fk.Views(dict(reversed(TEST.items()))))
+    same(model, TEST.values())
+    with pytest.raises(ValueError, match="Unknown modality 'aa'. Did you mean 'a'"):
+        model.predict({"aa": TEST["a"]})
+    with pytest.raises(ValueError, match="2 unnamed modalities, but expected 3"):
+        model.predict(TEST.values()[:2])
+
+
+def test_frames_are_matched_by_column_and_index(model):
+    train, test = frames(TRAIN), frames(TEST)
+    labels = pd.Series(LABELS, index=train["a"].index).sample(frac=1, random_state=0)
+    train["b"] = train["b"].sample(frac=1, random_state=1)
+    fitted = clone(model).fit(train, labels)
+    test["c"] = test["c"].iloc[::-1, ::-1]
+    same(fitted, test, model)
+    with pytest.raises(ValueError, match="Modality 'c': Unknown column 'c.O'"):
+        fitted.predict(test | {"c": test["c"].rename(columns={"c.0": "c.O"})})
+    with pytest.raises(ValueError, match="Modality 'b' and the first frame .* 'row 0'"):
+        fitted.predict(test | {"b": test["b"][1:]})
+
+
+def test_one_table_is_matched_by_column(model):
+    train, test = (pd.concat(frames(part).values(), axis=1) for part in (TRAIN, TEST))
+    columns = {name: [c for c in train if c.startswith(name)] for name in X.names}
+    fitted = clone(model).set_params(modalities=columns).fit(train, LABELS)
+    same(fitted, test.iloc[:, ::-1], model)
+
+
+def test_an_absent_modality_is_left_out(model):
+    absent = {"a": TEST["a"], "c": TEST["c"]}
+    why = model.explain(absent)
+    assert not why.weights[:, 1].any() and why.votes.mask[:, 1].all()
+    same(model, with_row(TEST, "b", slice(None), np.nan), expected=absent)
+    same(model, [TEST["a"], None, TEST["c"]], expected=absent)
+    mixed = model.predict_proba(with_row(TEST, "b", 3, np.nan))
+    np.testing.assert_allclose(mixed[3], model.predict_proba(absent)[3], atol=5e-3)
+
+
+def test_an_absent_modality_gives_the_answer_of_the_others():
+    others = fk.make_method("jsrc").fit([TRAIN["a"], TRAIN["c"]], LABELS)
+    model = fk.make_method("jsrc").fit(TRAIN, LABELS)
+    same(model, {"a": TEST["a"], "c": TEST["c"]}, others, [TEST["a"], TEST["c"]])
+    for nothing in (None, np.full_like(TRAIN["b"], np.nan)):
+        model = fk.make_method("jsrc").fit(TRAIN.replace({"b": nothing}), LABELS)
+        same(model, TEST, others, [TEST["a"], TEST["c"]])
+        assert not model.explain(TEST).weights[:, 1].any()
+
+
+def test_training_rows_may_lack_a_modality(model):
+    fitted = clone(model).fit(with_row(TRAIN, "b", slice(0, 20), np.nan), LABELS)
+    assert fitted.score(TEST, Y[60:]) >= model.score(TEST, Y[60:]) - 0.1
+    assert not fitted.explain(TEST).codes.toarray()[:, :20, 1].any()
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_all_zero_row_casts_no_vote(model):
+    why = clone(model).fit(with_row(TRAIN, "a", 0, 0), LABELS).explain(with_row(TEST, "a", 2, 0))
+    assert why.votes.mask[2].tolist() == [True, False, False]
+    assert np.isfinite(why.residuals).all() and np.isfinite(why.confidence).all()
+    assert why.labels[2] == Y[62]
+
+
+def test_a_sample_with_no_modality_is_rejected(model):
+    empty = TEST
+    for name in X.names:
+        empty = with_row(empty, name, 4, np.nan)
+    fitted = clone(model).fit(TRAIN[2:], LABELS[2:])  # class 2 is now the most frequent
+    assert np.flatnonzero(fitted.explain(empty).rejected).tolist() == [4]
+    with pytest.warns(UserWarning, match="1 of 30 rows"):
+        guesses = fitted.predict(empty)
+    assert guesses[4] == 2
+    np.testing.assert_array_equal(np.delete(guesses, 4), np.delete(fitted.predict(TEST), 4))
+    for label in (-1, "unknown"):
+        marked = fitted.set_params(reject_label=label).predict(empty)
+        assert marked[4] == label and marked[5] == guesses[5]
+
+
+def test_an_all_zero_code_is_rejected():
+    model = fk.make_method("jsrc", alpha=10).fit(TRAIN, LABELS)
+    assert model.explain(TEST).rejected.all()
+    with pytest.warns(UserWarning, match="30 of 30 rows"):
+        model.predict(TEST)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (np.inf, "inf"), (-np.inf, "inf")])
+def test_a_bad_value_is_located(model, value, word, form):
+    bad = with_row(X[np.arange(700) % 90], "b", (612, 5), value)
+    bad = bad.replace({"b": form(bad["b"])})
+    message = f"Modality 'b' has {word} in row 612, column 5. Impute"
+    with pytest.raises(ValueError, match=message):
+        model.predict(bad)
+    with pytest.raises(ValueError, match=message):
+        clone(model).fit(bad, np.arange(700) % 3)
+
+
+def test_a_bad_shape_is_named(model):
+    with pytest.raises(ValueError, match="Modality 'b' has 29 rows, but 'a' has 30. Give"):
+        model.predict({"a": TEST["a"], "b": TEST["b"][1:]})
+    with pytest.raises(ValueError, match="Modality 'b' has 11 columns .* fitted with 12. Extract"):
+        model.predict({"a": TEST["a"], "b": TEST["b"][:, 1:]})
+    with pytest.raises(ValueError, match="y has 59 rows, but X has 60"):
+        clone(model).fit(TRAIN, LABELS[1:])
+
+
+def mapped(matrix, folder):
+    path = folder / f"{matrix.shape}.npy"
+    np.save(path, matrix)
+    return np.load(path, mmap_mode="r")
+
+
+FORMS = {
+    "int16": lambda m, _: m.astype(np.int16),
+    "float32": lambda m, _: m.astype(np.float32),
+    "big-endian": lambda m, _: m.astype(">f8"),
+    "fortran": lambda m, _: np.asfortranarray(m),
+    "read-only": lambda m, _: np.broadcast_to(m, m.shape),
+    "memory-mapped": mapped,
+    "csr": lambda m, _: sparse.csr_matrix(m),
+    "coo": lambda m, _: sparse.coo_array(m),
+    "pandas": lambda m, _: pd.DataFrame(m),
+    "pandas nullable": lambda m, _: pd.DataFrame(m).convert_dtypes(),
+    "polars": lambda m, _: pl.DataFrame(m),
+    "lists": lambda m, _: m.tolist(),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_the_container_does_not_matter(model, form, tmp_path):
+    plain = [{k: np.round(100 * v) for k, v in part.items()} for part in (TRAIN, TEST)]
+    train, test = ({k: FORMS[form](v.copy(), tmp_path) for k, v in p.items()} for p in plain)
+    fitted, reference = clone(model).fit(train, LABELS), clone(model).fit(plain[0], LABELS)
+    same(fitted, test, reference, plain[1])
+    same(fitted, plain[1], reference, test)
+    for given, original in zip((train, test), plain, strict=True):
+        for name, matrix in fk.Views(given).items():
+            assert (matrix != original[name]).sum() == 0
+
+
+def test_the_model_keeps_its_own_copy(model):
+    train = {name: matrix.copy() for name, matrix in TRAIN.items()}
+    fitted = clone(model).fit(train, LABELS)
+    for matrix in train.values():
+        matrix[:] = 1
+    same(fitted, TEST, model)
+
+
+def test_awkward_training_sets(model):
+    wide, y = blobs(40, widths=(200, 150))
+    wide["a"][:, 0] = 7
+    rows = [0, 1, 1, 1, 2, 4, 5, 7, 8]  # one sample of class 0, and duplicates
+    names = np.array(["lone", "b", "c"])
+    fitted = clone(model).fit(wide[rows], names[y[rows]])
+    assert fitted.score(wide[10:], names[y[10:]]) > 0.9
+
+
+@pytest.mark.parametrize("factor", [1e6, 1e-6])
+def test_units_do_not_matter(model, factor):
+    train, test = (part.replace({"b": part["b"] * factor}) for part in (TRAIN, TEST))
+    same(clone(model).fit(train, LABELS), test, model)
+
+
+def test_a_row_alone_or_in_a_batch(model):
+    alone = np.vstack([model.predict_proba(TEST[row]) for row in range(len(TEST))])
+    np.testing.assert_allclose(alone, model.predict_proba(TEST), atol=1e-3)
+    assert model.predict(TEST[:0]).shape == (0,)
+
+
+def test_threads(model):
+    one, many = (clone(model).set_params(n_jobs=n).fit(TRAIN, LABELS) for n in (1, 4))
+    same(one, TEST, many)
+    with ThreadPoolExecutor(4) as pool:
+        for labels in pool.map(many.predict, [TEST] * 8):
+            np.testing.assert_array_equal(labels, one.predict(TEST))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_worker_processes(start):
+    model = fk.make_method("mtsrc-w", n_jobs=2).fit(TRAIN, LABELS)
+    expected = model.predict(TEST)
+    with ProcessPoolExecutor(1, multiprocessing.get_context(start)) as pool:
+        np.testing.assert_array_equal(pool.submit(model.predict, TEST).result(120), expected)
+
+
+@pytest.mark.parametrize(
+    ("method", "params", "message"),
+    [
+        ("mtsrc", {"prior__groups": [["a", "b"], ["b", "c"]]}, "overlap"),
+        ("mtsrc", {"prior__groups": [["a", "b"]]}, "cover every modality, but 'c'"),
+        ("mtsrc", {"prior__groups": [["a", "b", "cc"]]}, "Did you mean 'c'"),
+        ("mtsrc", {"prior__groups": [[0, 1, 2]], "prior__weights": [-1]}, "negative"),
+        ("mtsrc", {"prior__grops": []}, "Did you mean 'groups'"),
+        ("mtscr", {}, "Did you mean 'mtsrc'"),
+        ("tree+posibilistic", {}, "Did you mean 'possibilistic'"),
+        ("jsrc", {"solver": "fsta"}, "Did you mean 'fista'"),
+        ("jsrc", {"alfa": 1}, "Did you mean 'alpha'"),
+        ("jsrc", {"alpha": 0}, "alpha must be a number above 0"),
+    ],
+)
+def test_bad_settings_are_refused(method, params, message):
+    with pytest.raises(ValueError, match=message):
+        fk.make_method(method, **params).fit(TRAIN, LABELS)
+
+
+@pytest.mark.parametrize("solver", ["auto", "fista", "working-set"])
+def test_the_iteration_limit_is_reported(solver):
+    model = fk.make_method("jsrc", solver=solver, solver__max_iter=2).fit(TRAIN, LABELS)
+    easy = TEST
+    for name in X.names:
+        easy = with_row(easy, name, 0, 0)
+    with pytest.warns(ConvergenceWarning, match="29 of 30 rows"):
+        assert model.explain(easy).codes.converged.tolist() == [True] + [False] * 29
+
+
+def test_a_job_too_large_is_refused_at_once(model):
+    huge = fk.Views({"a": np.broadcast_to(1.0, (10**6, 10**7))})
+    with pytest.raises(MemoryError, match=r"needs [\d,.]+ GB.* fewer"):
+        clone(model).fit(huge, np.arange(10**6) % 2)
+    endless = {name: np.broadcast_to(m[0], (10**12, m.shape[1])) for name, m in TEST.items()}
+    with pytest.raises(MemoryError, match=r"needs [\d,.]+ GB"):
+        model.explain(endless)
+
+
+def test_prediction_memory_does_not_grow_with_the_rows():
+    model = fk.make_method("jsrc-w", n_jobs=1, alpha=0.3).fit(TRAIN, LABELS)
+    model.predict(TEST)
+
+    def peak(n_rows):
+        rows = {k: v.astype(np.float32)[np.arange(n_rows) % 30] for k, v in TEST.items()}
+        tracemalloc.start()
+        model.predict(rows)
+        used = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return used
+
+    labels_and_flags = 32
+    assert peak(10_240) - peak(1024) < labels_and_flags * 10_240
