@@ -31,11 +31,12 @@ from fusionkit_plugins.solvers.compiled.structures import (
 
 RHO_SHARE = 0.5  # ADMM's penalty, as a share of the duals' size over the coefficients'
 RHO_DRIFT = 3
+RHO_SETTLES = 5000  # iterations; ADMM is sure to converge only once rho stays put
 MOST_IDLE = 0.25
 FEW_VIOLATORS = 12  # with no more, the next set is probably the last, and is solved in full
 MOST_FINISHES = 8  # after so many, the set only grows, so that it cannot cycle
 ROUGH_GOAL = 0.1  # other sets are solved to this share of the violation outside them
-ROUGH_STEPS, FINISHING_STEPS = 12, 60
+ROUGH_STEPS, FINISHING_STEPS = 12, 30
 
 
 @subroutine
@@ -51,6 +52,20 @@ def _summary(
             dual += np.sqrt(pulls[j] / lengths[atoms[j]])
             primal += np.sqrt(activity[j] * lengths[atoms[j]])
     return live, squares / max(live, 1), dual / primal
+
+
+@subroutine
+def _imbalance(before: Array, after: Array, rho: Array) -> float:
+    """A factor on rho that evens out how far the codes and the duals have moved.
+
+    With more atoms than features the codes creep along flat valleys, at a speed of 1 / rho.
+    """
+    primal = dual = 1e-300
+    for s in range(before.shape[1]):
+        for j in range(before.shape[2]):
+            primal += (after[SPARSE, s, j] - before[SPARSE, s, j]) ** 2 * rho[j]
+            dual += (after[DUALS, s, j] - before[DUALS, s, j]) ** 2 / rho[j]
+    return min(max((dual / primal) ** 0.25, 1 / 8), 8)
 
 
 @subroutine
@@ -98,7 +113,7 @@ def solve_sample(
             iterate[DENSE, s, j] = moves[s, j] = start[j, s] if sample.weights[s] > 0 else 0.0
             iterate[CORRELATIONS, s, j] = sample.correlations[s, atoms[j]]
 
-    factored, iterations, finishes, level = 0, 0, 0, 0.0
+    factored, iterations, finishes, level, share = 0, 0, 0, 0.0, RHO_SHARE
     while True:
         if size:
             refresh(gradients, grams, sample.weights, atoms, moves, space)
@@ -132,12 +147,12 @@ def solve_sample(
                 return iterate, error
 
         # Factors only grow. They are rebuilt when many atoms are idle, or rho is far off.
-        idle, wanted = size - live, max(RHO_SHARE * ratio, settings.least_rho)
+        idle, wanted = size - live, max(share * ratio, settings.least_rho)
         finishing = n_violators <= FEW_VIOLATORS
         rebuild = not factored
-        if finishes < MOST_FINISHES and live:
+        if live and iterations < RHO_SETTLES:
             crowded = idle >= WIDTH and idle > MOST_IDLE * size and n_violators > 0
-            rebuild = rebuild or crowded or not 1 / RHO_DRIFT < wanted / level < RHO_DRIFT
+            rebuild = rebuild or (crowded and finishes < MOST_FINISHES) or not 1 / RHO_DRIFT < wanted / level < RHO_DRIFT
         finishes += finishing
         kept = (
             drop_idle(iterate, atoms, activity) if rebuild and finishes <= MOST_FINISHES else size
@@ -170,7 +185,10 @@ def solve_sample(
 
         goal = 0.0 if finishing else ROUGH_GOAL * min(worst, 1.0)
         most = min(FINISHING_STEPS if finishing else ROUGH_STEPS, settings.max_iter - iterations)
+        before = iterate[:DENSE].copy()
         moves, count = improve(
             prox, parameters, settings, sample, space, iterate, curvature, rho, goal, most
         )
         iterations += count
+        if count == most and ratio > 0:
+            share = min(max(level * _imbalance(before, iterate, rho) / ratio, 1e-6), 50)
