@@ -67,6 +67,8 @@ class FitContext:
         Each atom's class, from 0. None under `encode`.
     training : Samples or None
         The training rows before preprocessing. None under `encode`.
+    training_labels : ndarray or None
+        Their classes.
     """
 
     names: tuple[str, ...]
@@ -74,6 +76,7 @@ class FitContext:
     labels: Array | None = None
     make_folds: Callable[[], Sequence[Fold]] = tuple
     training: Samples | None = None
+    training_labels: Array | None = None
     n_jobs: int | None = None
     make_held_out: Callable[[], HeldOut | None] | None = None
 

@@ -63,11 +63,13 @@ class Dictionary:
     """N atoms in S modalities, seen through inner products.
 
     An atom that lacks a modality has zero inner products in it. Gram matrices are kept when
-    they are small, and computed in blocks on demand when they are not.
+    they are small, and computed in blocks on demand when they are not. Where the atoms are only a
+    sample of the training rows, `ridge_coefficients` holds what `ridge` learned from them all.
     """
 
     atoms: Samples
     kernels: tuple[Kernel, ...]
+    ridge_coefficients: Array | None
 
     if TYPE_CHECKING:
         n_atoms: int = attrs.field(init=False)
@@ -75,11 +77,17 @@ class Dictionary:
         _derived: dict[Hashable, Any] = attrs.field(init=False)
         _lock: threading.RLock = attrs.field(init=False)
 
-    def __init__(self, atoms: Samples, kernels: Sequence[Kernel] | None = None) -> None:
+    def __init__(
+        self,
+        atoms: Samples,
+        kernels: Sequence[Kernel] | None = None,
+        ridge_coefficients: Array | None = None,
+    ) -> None:
         n_atoms, n_modalities = atoms.present.shape
         vars(self).update(
             atoms=Samples(atoms.matrices, atoms.present),
             kernels=tuple(kernels or [Linear()] * n_modalities),
+            ridge_coefficients=ridge_coefficients,
             n_atoms=n_atoms,
             n_modalities=n_modalities,
             _derived={},
@@ -87,7 +95,7 @@ class Dictionary:
         )
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return Dictionary, (self.atoms, self.kernels)
+        return Dictionary, (self.atoms, self.kernels, self.ridge_coefficients)
 
     def derived(self, key: Hashable, compute: Callable[[], Derived]) -> Derived:
         """`compute()`, run once for this dictionary. Solvers keep factorisations here."""
@@ -97,10 +105,10 @@ class Dictionary:
                     self._derived[key] = compute()
         return self._derived[key]
 
-    def subset(self, rows: Array) -> Dictionary:
-        """Some of the atoms. Their Gram matrices are cut from this dictionary's."""
+    def subset(self, rows: Array, share: bool = True) -> Dictionary:
+        """Some of the atoms. With `share`, their Gram matrices are cut from this dictionary's."""
         part = Dictionary(self.atoms[rows], self.kernels)
-        if self.grams is not None:
+        if share and self.grams is not None:
             part.derived("grams", lambda: self.gram_block(rows, rows))
         return part
 

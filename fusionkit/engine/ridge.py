@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
+from itertools import repeat
 from typing import TYPE_CHECKING
 
 import attrs
@@ -12,13 +13,13 @@ import numpy as np
 from fusionkit._typing import Array
 
 if TYPE_CHECKING:
-    from fusionkit.engine.dictionary import Dictionary
+    from fusionkit.engine.dictionary import Dictionary, Samples
 
 PENALTY = 0.08  # both are relative to a modality's variance in its kernel's space
 PROFILE_PENALTY = 1.5
-ANCHOR_ENTRIES = 5e6
-MOST_ANCHORS = 1200
-MOST_ROWS = 20_000
+ANCHOR_ENTRIES = 1e7
+ANCHOR_RANGE = 800, 2500
+OWN_ROWS = 10_000  # more rows than this inform only the joint regression
 ROWS_AT_ONCE = 1000
 
 
@@ -36,8 +37,8 @@ class Ridge:
 
     @cached_property
     def anchors(self) -> Array:
-        most = min(MOST_ANCHORS, int((ANCHOR_ENTRIES / self.dictionary.n_modalities) ** 0.5))
-        return self._once("anchors", lambda: even_sample(self.labels, max(most, self.n_classes)))
+        most = most_anchors(self.dictionary.n_modalities, self.n_classes)
+        return self._once("anchors", lambda: even_sample(self.labels, most))
 
     def similarities(self, correlations: Array, present: Array) -> Array:
         """(S, n, M) centred inner products with the anchors, from the (n, N, S) correlations."""
@@ -55,6 +56,27 @@ class Ridge:
         lengths = np.sqrt(np.einsum("sim,sim->si", profiles, profiles))
         return profiles / np.maximum(lengths, 1e-100)[..., None]
 
+    def coefficients_for(self, samples: Callable[[Array], Samples], labels: Array) -> Array:
+        """The anchors' coefficients that best fit many rows, which `samples` gives in blocks."""
+        systems, penalties = self._systems()
+        for system, penalty in zip(systems, penalties, strict=True):
+            system *= penalty
+        targets = np.zeros((len(systems), len(self.anchors), self.n_classes))
+        anchors = self.dictionary.subset(self.anchors, share=False)
+        own = even_sample(labels, OWN_ROWS)
+        for part in own, np.delete(np.arange(len(labels)), own):
+            for start in range(0, len(part), ROWS_AT_ONCE):
+                block = samples(rows := part[start : start + ROWS_AT_ONCE])
+                products = self._centred(anchors.correlate(block).transpose(2, 0, 1), block.present)
+                regressors = [*enumerate(products if part is own else ()), (-1, products.sum(0))]
+                for k, regressor in regressors:
+                    systems[k] += regressor.T @ regressor
+                    targets[k] += regressor.T @ self._targets(labels[rows])
+        jitters = [
+            1e-9 * system.trace() / len(system) + 1e-9 * penalties[-1] ** 2 for system in systems
+        ]
+        return _by_modality([*map(_solve, systems, jitters, targets)])
+
     def _once(self, name: str, compute: Callable[[], Array]) -> Array:
         return self.dictionary.derived((name, self.n_classes, self.labels.tobytes()), compute)
 
@@ -64,13 +86,13 @@ class Ridge:
 
     @cached_property
     def _means(self) -> Array:
-        return self._once("means", lambda: self._mean(self._block(self.anchors)).transpose(0, 2, 1))
+        return self._once("means", lambda: self._mean(self._grams()).transpose(0, 2, 1))
 
-    def _block(self, rows: Array) -> Array:
+    def _grams(self) -> Array:
         dictionary = self.dictionary
         if len(self.anchors) == dictionary.n_atoms and dictionary.grams is not None:
-            return dictionary.grams[:, rows]
-        return dictionary.gram_block(rows, self.anchors)
+            return dictionary.grams.copy()
+        return dictionary.gram_block(self.anchors, self.anchors)
 
     def _mean(self, products: Array) -> Array:
         shares = self._present.T / np.maximum(self._present.sum(axis=0), 1)[:, None]
@@ -83,52 +105,46 @@ class Ridge:
             products *= present.T[:, :, None] & self._present.T[:, None]
         return products
 
-    def _centred_block(self, rows: Array) -> Array:
-        return self._centred(self._block(rows), self.dictionary.atoms.present[rows])
+    def _centred_grams(self) -> Array:
+        return self._centred(self._grams(), self._present)
 
     def _variances(self, grams: Array) -> Array:
         variances = grams.trace(axis1=1, axis2=2) / np.maximum(self._present.sum(axis=0), 1)
         return np.maximum(variances, 1e-6 * max(np.abs(self._means).max(), 1e-100))
 
     def _inverses(self) -> Array:
-        grams = self._centred_block(self.anchors)
+        grams = self._centred_grams()
         for gram, variance in zip(grams, self._variances(grams), strict=True):
             gram[:] = _solve(gram, PROFILE_PENALTY * variance, np.eye(len(gram)))
         return grams
 
     def _coefficients(self) -> Array:
-        grams = self._centred_block(self.anchors)
+        if self.dictionary.ridge_coefficients is not None:
+            return self.dictionary.ridge_coefficients
+        if len(self.anchors) < len(self.labels):
+            return self.coefficients_for(self.dictionary.atoms.__getitem__, self.labels)
+        systems, penalties = self._systems()
+        return _by_modality([*map(_solve, systems, penalties, repeat(self._targets(self.labels)))])
+
+    def _systems(self) -> tuple[list[Array], Array]:
+        """Each modality's centred Gram matrix and then their sum, with the penalty for each."""
+        grams = self._centred_grams()
         penalties = PENALTY * self._variances(grams)
-        systems = [*grams, grams.sum(axis=0)]
-        penalties = np.append(penalties, penalties.mean())
-        if len(self.anchors) == len(self.labels):
-            targets = [self._targets(self.anchors)] * len(systems)
-        else:
-            systems, targets = self._normal_equations(systems, penalties)
-            penalties = (
-                np.array([1e-9 * system.trace() / len(system) for system in systems]) + 1e-100
-            )
-        *alone, joint = map(_solve, systems, penalties, targets)
-        return np.stack([np.hstack([own, joint]) for own in alone])
+        return [*grams, grams.sum(axis=0)], np.append(penalties, penalties.mean())
 
-    def _normal_equations(
-        self, grams: list[Array], penalties: Array
-    ) -> tuple[list[Array], list[Array]]:
-        """Fits the anchors' coefficients to the other atoms too, a block of them at a time."""
-        systems = [penalty * gram for penalty, gram in zip(penalties, grams, strict=True)]
-        targets = [np.zeros((len(self.anchors), self.n_classes)) for _ in grams]
-        used = even_sample(self.labels, MOST_ROWS)
-        for rows in np.array_split(used, 1 + len(used) // ROWS_AT_ONCE):
-            blocks, wanted = self._centred_block(rows), self._targets(rows)
-            for k, block in enumerate([*blocks, blocks.sum(axis=0)]):
-                systems[k] += block.T @ block
-                targets[k] += block.T @ wanted
-        return systems, targets
+    def _targets(self, labels: Array) -> Array:
+        shares = np.bincount(self.labels[self.anchors], minlength=self.n_classes)
+        return (labels[:, None] == np.arange(self.n_classes)) - shares / len(self.anchors)
 
-    def _targets(self, rows: Array) -> Array:
-        classes = np.arange(self.n_classes)
-        shares = np.bincount(self.labels[self.anchors], minlength=len(classes))
-        return (self.labels[rows, None] == classes) - shares / len(self.anchors)
+
+def most_anchors(n_modalities: int, n_classes: int) -> int:
+    """How many atoms a regression, or a kernel code, can use and stay quick."""
+    return max(int(np.clip((ANCHOR_ENTRIES / n_modalities) ** 0.5, *ANCHOR_RANGE)), 3 * n_classes)
+
+
+def _by_modality(solutions: list[Array]) -> Array:
+    *alone, joint = solutions
+    return np.stack([np.hstack([own, joint]) for own in alone])
 
 
 def even_sample(labels: Array, most: int) -> Array:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from fusionkit.threads import _serial_blas, thread_count
+from fusionkit.threads import serial_blas, thread_count
 
 Result = TypeVar("Result")
 QUIET_SECONDS = 3
@@ -19,7 +19,7 @@ def spread(
     from tqdm import tqdm
 
     parallel = Parallel(thread_count(n_jobs), prefer="threads", return_as="generator")
-    with _serial_blas.hold():
+    with serial_blas():
         results = parallel(delayed(work)(*task) for task in tasks)
         return list(
             tqdm(results, title, len(tasks), leave=False, disable=None, delay=QUIET_SECONDS)

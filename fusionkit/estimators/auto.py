@@ -50,7 +50,7 @@ class AutoFusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, Co
         Pin these. Setting ``prior__groups`` or ``prior__tree`` alone pins the tree prior.
     preprocessing : Preprocessing, optional
         Each setting given in it, such as ``preprocessing__kernel``, is pinned.
-    weighter, solver, tol, false_reject_rate, reject_label, modalities, n_jobs
+    weighter, solver, tol, max_atoms, false_reject_rate, reject_label, modalities, n_jobs
         As in `FusionClassifier`.
 
     Attributes
@@ -79,6 +79,7 @@ class AutoFusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, Co
         weighter: str | Weighter = "consensus",
         solver: str | Solver = "auto",
         tol: float = DEFAULT_TOL,
+        max_atoms: int | str | None = "auto",
         false_reject_rate: float | None = None,
         reject_label: Any = None,
         modalities: Mapping[str, Any] | None = None,
@@ -90,6 +91,7 @@ class AutoFusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, Co
         self.weighter = weighter
         self.solver = solver
         self.tol = tol
+        self.max_atoms = max_atoms
         self.false_reject_rate = false_reject_rate
         self.reject_label = reject_label
         self.modalities = modalities
@@ -147,11 +149,11 @@ class AutoFusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, Co
                 "preprocessing", Search(losses, given), losses.steps(given), [*given]
             )
             model.preprocessing = Preprocessing(**given)
-            context = model._blueprint(losses.recipes(given)).build(sample)[2]
+            blueprint = model._blueprint(losses.recipes(given), sample)
             pinned = [key for key in coding if getattr(self, key) is not None]
             pinned += ["prior"] * (len(training.names) == 1)
             coding = self._search(
-                "coding", Search(CodingLosses(context), coding), CODING_STEPS, pinned
+                "coding", Search(CodingLosses.of(blueprint, sample), coding), CODING_STEPS, pinned
             )
         model.set_params(**coding)
         return coding | {f"preprocessing__{key}": value for key, value in given.items()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 
 import attrs
@@ -11,6 +12,7 @@ from fusionkit.engine.atoms import AtomLearner, Atoms
 from fusionkit.engine.context import FitContext, Fold
 from fusionkit.engine.dictionary import Dictionary, Samples
 from fusionkit.engine.engine import Engine, check_pair
+from fusionkit.engine.ridge import even_sample
 from fusionkit.engine.tasks import spread
 from fusionkit.estimators.recipes import Recipe
 from fusionkit.estimators.training import Training
@@ -30,35 +32,51 @@ class Blueprint:
     tol: float
     occlusion: float | None = None
     learner: AtomLearner | None = None
+    max_atoms: int | None = None
     n_jobs: int | None = None
 
-    def build(self, training: Training) -> tuple[Preprocessor, Engine, FitContext]:
-        """Fit all but the weighter. The context makes its folds only if they are asked for."""
-        preprocessor, dictionary = self._prepare(training)
-        return preprocessor, *self.build_on(training, preprocessor, dictionary)
+    def prepare(self, training: Training) -> tuple[Preprocessor, Dictionary]:
+        """Fit the preprocessing, and pass the training rows through it."""
+        preprocessor = training.preprocessor(self.recipes)
+        return preprocessor, self.dictionary(training, preprocessor)
 
-    def build_on(
+    def dictionary(self, training: Training, preprocessor: Preprocessor) -> Dictionary:
+        """The atoms. Rows beyond `max_atoms` still inform the ridge regression."""
+        batch, rows = training.batch, self.atom_rows(training)
+        if len(rows) == len(training):
+            return Dictionary(preprocessor.transform(batch), preprocessor.kernels)
+        sampled = Dictionary(preprocessor.transform(batch[rows]), preprocessor.kernels)
+        coefficients = sampled.ridge(training.labels[rows], len(training.classes)).coefficients_for(
+            lambda block: preprocessor.transform(batch[block]), training.labels
+        )
+        return Dictionary(sampled.atoms, sampled.kernels, coefficients)
+
+    def atom_rows(self, training: Training) -> Array:
+        """The training rows that become atoms."""
+        return even_sample(training.labels, self.max_atoms or len(training))
+
+    def build(
         self, training: Training, preprocessor: Preprocessor, dictionary: Dictionary
     ) -> tuple[Engine, FitContext]:
-        """`build`, given the preprocessed rows."""
-        made: list[Sequence[Fold]] = []
+        """Fit all but the weighter. The context makes its folds only if they are asked for."""
 
+        @functools.cache
         def folds() -> Sequence[Fold]:
-            if not made:
-                # Whitening reads the labels, so each fold then needs its own Gram matrices.
-                supervised = any(recipe.whiten for recipe in self.recipes)
-                shared = None if supervised else (preprocessor, dictionary)
-                tasks = [(training, kept, rows, shared) for kept, rows in training.splits()]
-                made.append(spread(self._fold, tasks, self.n_jobs, "Preparing folds"))
-            return made[0]
+            return self.folds(training, training.splits(), (preprocessor, dictionary))
 
         return self._engine(training, dictionary, folds)
 
-    def _prepare(self, training: Training) -> tuple[Preprocessor, Dictionary]:
-        preprocessor = training.preprocessor(self.recipes)
-        return preprocessor, Dictionary(
-            preprocessor.transform(training.batch), preprocessor.kernels
-        )
+    def folds(
+        self,
+        training: Training,
+        splits: Sequence[tuple[Array, Array]],
+        whole: tuple[Preprocessor, Dictionary],
+    ) -> Sequence[Fold]:
+        """A fold for each split. They share the Gram matrices of `whole` if that leaks no label."""
+        supervised = any(recipe.whiten for recipe in self.recipes)
+        shared = None if supervised or whole[1].n_atoms < len(training) else whole
+        tasks = [(training, kept, rows, shared) for kept, rows in splits]
+        return spread(self._fold, tasks, self.n_jobs, "Preparing folds")
 
     def _fold(
         self,
@@ -69,7 +87,7 @@ class Blueprint:
     ) -> Fold:
         rest = training[kept]
         preprocessor, dictionary = (
-            (shared[0], shared[1].subset(kept)) if shared else self._prepare(rest)
+            (shared[0], shared[1].subset(kept)) if shared else self.prepare(rest)
         )
         engine, _ = self._engine(rest, dictionary, tuple)
         samples = preprocessor.transform(training.batch[rows])
@@ -78,11 +96,13 @@ class Blueprint:
     def _engine(
         self, training: Training, dictionary: Dictionary, folds: Callable[[], Sequence[Fold]]
     ) -> tuple[Engine, FitContext]:
-        atoms = Atoms(dictionary, training.labels, len(training.classes))
+        atoms = Atoms(dictionary, training.labels[self.atom_rows(training)], len(training.classes))
         parts = self.prior, self.weighter, self.solver, self.alpha, self.tol, self.occlusion
         engine = Engine(atoms, *parts)
         readings = Samples(training.batch.matrices, training.batch.present)
-        context = FitContext(training.names, dictionary, atoms.labels, folds, readings, self.n_jobs)
+        context = FitContext(
+            training.names, dictionary, atoms.labels, folds, readings, training.labels, self.n_jobs
+        )
         if self.learner is not None:
             atoms = self.learner.learn(engine, context)
             context = attrs.evolve(context, dictionary=atoms.dictionary, labels=atoms.labels)

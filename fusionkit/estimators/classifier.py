@@ -10,11 +10,13 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
+from fusionkit._typing import Array
 from fusionkit.engine.atoms import AtomLearner
 from fusionkit.engine.problem import DEFAULT_TOL
+from fusionkit.engine.ridge import even_sample, most_anchors
 from fusionkit.estimators.base import ComponentEstimator
 from fusionkit.estimators.blueprint import Blueprint
-from fusionkit.estimators.decision import Decision, make_decision
+from fusionkit.estimators.decision import Decision, ReadOut, make_decision
 from fusionkit.estimators.inputs import ViewsInputMixin
 from fusionkit.estimators.pipeline import Pipeline
 from fusionkit.estimators.prediction import PredictionMixin
@@ -51,6 +53,10 @@ class FusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, Compon
         rule, the least weighted class residual.
     atoms : AtomLearner, optional
         Learns a small dictionary. By default the atoms are the training rows.
+    max_atoms : int, None or "auto"
+        The most training rows to code over; a larger set is sampled evenly by class. The read-out's
+        ridge scores still learn from every row, so "auto" limits the atoms only under it, to
+        between 800 and 2,500 (fewer with more modalities). None is no limit.
     occlusion : float, optional
         The l1 penalty on a sparse error in the features. By default there is no such term.
     false_reject_rate : float, optional
@@ -67,6 +73,8 @@ class FusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, Compon
     classes_ : ndarray
     prior_ : Prior
         The fitted prior. A learned tree prints with the modalities' names.
+    atom_rows_ : ndarray
+        The training row behind each atom, unless `atoms` learns them.
     engine_ : Engine
         The atoms, and the fitted prior, weighter and solver.
     preprocessor_, decision_, rejection_
@@ -93,6 +101,7 @@ class FusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, Compon
         preprocessing: Preprocessing | str | None = None,
         decision: str | Decision = "read-out",
         atoms: AtomLearner | None = None,
+        max_atoms: int | str | None = "auto",
         occlusion: float | None = None,
         false_reject_rate: float | None = None,
         reject_label: Any = None,
@@ -107,6 +116,7 @@ class FusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, Compon
         self.preprocessing = preprocessing
         self.decision = decision
         self.atoms = atoms
+        self.max_atoms = max_atoms
         self.occlusion = occlusion
         self.false_reject_rate = false_reject_rate
         self.reject_label = reject_label
@@ -137,14 +147,21 @@ class FusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, Compon
     def prior_(self) -> Prior:
         return self.engine_.prior
 
+    @property
+    def atom_rows_(self) -> Array:
+        return even_sample(self.training_.labels, len(self.engine_.atoms.labels))
+
     def _enrol(self, new: Training) -> Self:
         training = self.training_.joined(new)
-        blueprint = self._blueprint(self.recipes_)
         if self.atoms is not None or len(training) > 2 * self.n_calibrated_:
             return self._learn(training, self.recipes_)
-        more = self.preprocessor_.transform(new.batch)
-        dictionary = self.engine_.atoms.dictionary.extended(more)
-        engine, context = blueprint.build_on(training, self.preprocessor_, dictionary)
+        blueprint = self._blueprint(self.recipes_, training)
+        dictionary = self.engine_.atoms.dictionary
+        if len(blueprint.atom_rows(training)) == dictionary.n_atoms + len(new) == len(training):
+            dictionary = dictionary.extended(self.preprocessor_.transform(new.batch))
+        else:
+            dictionary = blueprint.dictionary(training, self.preprocessor_)
+        engine, context = blueprint.build(training, self.preprocessor_, dictionary)
         weighter = self.engine_.weighter
         weighter = weighter.enrolled(context) if hasattr(weighter, "enrolled") else weighter
         self.engine_ = attrs.evolve(engine, weighter=weighter)
@@ -157,12 +174,18 @@ class FusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, Compon
         recipes = recipes or make_preprocessing(self.preprocessing).recipes(
             training.batch, training.names, self.atoms is not None or self.occlusion is not None
         )
-        preprocessor, engine, context = self._blueprint(recipes).build(training)
+        blueprint = self._blueprint(recipes, training)
+        prepared = blueprint.prepare(training)
+        engine, context = blueprint.build(training, *prepared)
         weighter = engine.weighter.fit(context)
-        context = context.weighed(weighter)
-        self.decision_ = decision.fit(context)
-        self.rejection_ = Rejection.at_rate(self.false_reject_rate, self.decision_, context)
-        self.recipes_, self.preprocessor_, self.n_calibrated_ = recipes, preprocessor, len(training)
+        weighed = context.weighed(weighter)
+        decision, rejection = decision.fit(weighed), Rejection()
+        if rate := self.false_reject_rate:
+            folds = blueprint.folds(training, training.thinner_splits(), prepared)
+            thinner = attrs.evolve(context, make_folds=lambda: folds).weighed(weighter)
+            rejection = Rejection.at_rate(rate, decision, weighed, thinner)
+        self.recipes_, self.preprocessor_, self.n_calibrated_ = recipes, prepared[0], len(training)
+        self.decision_, self.rejection_ = decision, rejection
         self.engine_ = attrs.evolve(engine, weighter=weighter)
         return self._remember(training.copy())
 
@@ -171,12 +194,23 @@ class FusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, Compon
         self.class_counts_ = np.bincount(training.labels, minlength=len(training.classes))
         return self
 
-    def _blueprint(self, recipes: Sequence[Recipe]) -> Blueprint:
+    def _blueprint(self, recipes: Sequence[Recipe], training: Training) -> Blueprint:
         check_number("alpha", self.alpha, above=True)
         check_number("tol", self.tol, above=True)
         parts = make_prior(self.prior), make_weighter(self.weighter), make_solver(self.solver)
-        settings = self.alpha, self.tol, self.occlusion, self.atoms, self.n_jobs
-        return Blueprint(recipes, *parts, *settings)
+        settings = self.alpha, self.tol, self.occlusion, self.atoms
+        return Blueprint(recipes, *parts, *settings, self._max_atoms(training), self.n_jobs)
+
+    def _max_atoms(self, training: Training) -> int | None:
+        if self.max_atoms == "auto":
+            limited = self.atoms is None and isinstance(make_decision(self.decision), ReadOut)
+            return most_anchors(len(training.names), len(training.classes)) if limited else None
+        if self.max_atoms is None:
+            return None
+        check_number(
+            "max_atoms (at least one for each class)", self.max_atoms, len(training.classes)
+        )
+        return int(self.max_atoms)
 
     def _pipeline(self) -> Pipeline:
         parts = self.preprocessor_, self.engine_, self.decision_, self.rejection_

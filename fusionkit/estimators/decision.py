@@ -16,6 +16,8 @@ from fusionkit.estimators.reliability import fit_gains, usual_gains
 from fusionkit.interfaces import Component
 from fusionkit.messages import unknown
 
+FAILED = 0.03  # the weight at which a modality counts as half gone
+
 
 class Decision(Component, abc.ABC):
     """A rule that scores the classes. In `fit`, the context's held-out rows are already weighed."""
@@ -70,6 +72,12 @@ class ReadOut(Decision):
 
     def logits(self, state: State) -> Array:
         return np.einsum("iskc,sk->ic", evidence(state), self.gains)
+
+    def familiarity(self, state: State, logits: Array) -> Array:
+        # Judged by the modalities that remain, so that a failed one does not make a stranger.
+        weights, reliability = relative(state.weights), self.gains.sum(axis=1)
+        remaining = weights / (weights + FAILED) @ reliability / reliability.sum()
+        return super().familiarity(state, logits) / np.maximum(remaining, 1e-100)
 
     def votes(self, state: State) -> Array:
         own = ridge_scores(state)[:, :, 0]

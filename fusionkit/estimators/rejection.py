@@ -21,18 +21,28 @@ class Rejection:
     threshold: float | None = None
 
     @classmethod
-    def at_rate(cls, rate: float | None, decision: Decision, context: FitContext) -> Rejection:
-        """The threshold under which a share `rate` of the known classes' samples fall."""
-        if not rate:
-            return cls()
-        if (held_out := context.held_out) is None:
+    def at_rate(
+        cls, rate: float, decision: Decision, context: FitContext, thinner: FitContext
+    ) -> Rejection:
+        """The threshold under which a share `rate` of the known classes' samples fall.
+
+        Held-out rows meet a fifth fewer atoms than new rows will, and so seem less familiar. The
+        folds of `thinner`, which lack another fifth, show by how much.
+        """
+        if context.held_out is None:
             raise ValueError(
                 "false_reject_rate needs held-out rows, but no class has two different samples. "
                 "Give more samples, or leave it unset."
             )
-        scores = held_out.stack(lambda state: decision.familiarity(state, decision.logits(state)))
-        scores = scores[held_out.stack("present").any(axis=1)]
-        return cls(float(np.quantile(scores, rate, method="weibull")))
+
+        def familiarity(state: State) -> Array:
+            return decision.familiarity(state, decision.logits(state))[state.present.any(axis=1)]
+
+        scores = context.held_out.stack(familiarity)
+        threshold = np.quantile(scores, rate, method="weibull")
+        if thinner.held_out is not None:
+            threshold += np.mean(scores - thinner.held_out.stack(familiarity))
+        return cls(float(threshold))
 
     def reasons(self, state: State, decision: Decision, logits: Array) -> Array:
         """(n,) positions in `REASONS`."""

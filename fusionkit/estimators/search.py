@@ -13,6 +13,7 @@ from fusionkit._typing import Array
 from fusionkit.engine.context import FitContext, HeldOut
 from fusionkit.engine.dictionary import Dictionary
 from fusionkit.engine.tasks import spread
+from fusionkit.estimators.blueprint import Blueprint
 from fusionkit.estimators.decision import evidence
 from fusionkit.estimators.preprocessing import Preprocessing
 from fusionkit.estimators.recipes import Recipe
@@ -21,7 +22,8 @@ from fusionkit.estimators.training import Training
 from fusionkit.registry import make_prior
 
 Settings = dict[str, Any]
-CODING_STEPS: list[list[Settings]] = [[{"alpha": 0.2}, {"alpha": 0.02}], [{"prior": "tree"}]]
+CODING_STEPS: list[list[Settings]] = [[{"alpha": 0.15}, {"alpha": 0.015}], [{"prior": "tree"}]]
+CODED_ROWS, ROUGH_TOL = 300, 1e-3  # coding is the costly part, and its settings matter least
 CONVINCING = 0.75  # standard errors by which a change must lower the loss,
 WORTHWHILE = 0.01  # and a share of the loss besides
 
@@ -129,10 +131,21 @@ class CodingLosses:
     context: FitContext
     latest: HeldOut | None = None
 
+    @classmethod
+    def of(cls, blueprint: Blueprint, training: Training) -> CodingLosses:
+        splits = training.splits()
+        enough = np.searchsorted(np.cumsum([len(rows) for _, rows in splits]), CODED_ROWS) + 1
+        folds = blueprint.folds(training, splits[:enough], blueprint.prepare(training))
+        return cls(FitContext(training.names, make_folds=lambda: folds, n_jobs=blueprint.n_jobs))
+
     def __call__(self, candidates: Sequence[Mapping[str, Any]]) -> list[Array]:
         return [self._losses(**settings) for settings in candidates]
 
     def _losses(self, alpha: float, prior: Any) -> Array:
-        self.latest = self.context.code_held_out(self.latest, make_prior(prior), alpha=alpha)
+        self.latest = self.context.code_held_out(
+            self.latest, make_prior(prior), alpha=alpha, tol=ROUGH_TOL
+        )
         assert self.latest is not None
-        return fit_gains(self.latest.stack(evidence), self.latest.labels)[1]
+        scores = self.latest.stack(evidence)
+        scores[self.latest.stack(lambda state: state.codes.sizes) == 0] = 0  # they are rejected
+        return fit_gains(scores, self.latest.labels)[1]

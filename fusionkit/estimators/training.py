@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import unique_labels
 
 from fusionkit._typing import Array
 from fusionkit.engine.dictionary import stacked
-from fusionkit.estimators.folds import copies, splits
+from fusionkit.estimators.folds import MAX_HELD_OUT, N_FOLDS, copies, splits
 from fusionkit.estimators.inputs import class_labels, per_row
 from fusionkit.estimators.recipes import Recipe
 from fusionkit.estimators.transforms import Preprocessor
@@ -84,6 +84,16 @@ class Training:
         """Pairs of kept and held-out rows. Groups that leave nothing to hold out are ignored."""
         by_group = [] if self.groups is None else splits(self.labels, self.groups)
         return by_group or splits(self.labels, copies(self.batch))
+
+    def thinner_splits(self) -> list[tuple[Array, Array]]:
+        """`splits` that keep a fifth fewer rows. None in a large set, where that changes little."""
+        if len(self) >= N_FOLDS * MAX_HELD_OUT:
+            return []
+        thinner = []
+        for kept, rows in self.splits():
+            inner = self[kept].splits()
+            thinner.append((kept[inner[0][0]] if inner else kept, rows))
+        return thinner
 
     def preprocessor(
         self, recipes: Sequence[Recipe], shared: dict[Any, Any] | None = None

@@ -57,8 +57,8 @@ class Consensus(fk.Weighter):
 
     def enrolled(self, context: fk.FitContext) -> Self:
         """With the usual readings of every class, new ones too, counted as normal."""
-        health, training, labels = self.health, context.training, context.labels
-        if health is None or training is None or labels is None or len(labels) != len(training):
+        health, training, labels = self.health, context.training, context.training_labels
+        if health is None or training is None or labels is None:
             return self
         columns, ranges, _ = self._parts()
         ranges = ranges.covering(reading_signs(columns, training), training.present, labels)
