@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Self
 
 import attrs
 import numpy as np
+from sklearn.preprocessing import normalize
 
 from fusionkit._typing import Array
+from fusionkit.discovery import BUILT_IN
 from fusionkit.engine.context import FitContext
 from fusionkit.engine.dictionary import Samples
 from fusionkit.engine.engine import Engine
-from fusionkit.estimators.blueprint import Blueprint
-from fusionkit.estimators.preprocessing import UNIT_ROWS
-from fusionkit.estimators.training import Training
-from fusionkit.registry import make_prior, make_solver, make_weighter
-from fusionkit.views import Batch, Views
+from fusionkit.engine.state import State
+from fusionkit.interfaces import Weighter
+from fusionkit.registry import make_method
+from fusionkit.views import Views
 
 Modalities = int | Sequence[str]
 N_CLASSES = 3
@@ -34,6 +36,20 @@ def labelled(modalities: Modalities, n_rows: int, seed: int = 0) -> tuple[Views,
     return Views(views), y
 
 
+@attrs.frozen
+class _Witness(Weighter):
+    """Weighs evenly, and keeps the context that an estimator really gives to `fit`."""
+
+    contexts: list[FitContext] = attrs.field(factory=list)
+
+    def fit(self, context: FitContext) -> Self:
+        self.contexts.append(context)
+        return self
+
+    def weigh(self, state: State) -> Array:
+        return np.ones_like(state.weights)
+
+
 @attrs.frozen(eq=False)
 class Bench:
     """An engine over a few atoms, what `fit` may learn from them, and rows to code.
@@ -48,17 +64,18 @@ class Bench:
 
     @classmethod
     def of(cls, modalities: Modalities, n_atoms: int = 12) -> Bench:
-        training = Training.of(*labelled(modalities, n_atoms))
-        recipes = UNIT_ROWS.recipes(training.batch, training.names)
-        parts = make_prior("joint"), make_weighter("uniform"), make_solver("auto")
-        preprocessor, engine, context = Blueprint(recipes, *parts, ALPHA, 1e-6).build(training)
-        rows, _ = labelled(modalities, 5, seed=1)
-        for matrix, atoms in zip(rows.values(), training.batch.matrices, strict=True):
-            matrix[0] = atoms[0]
-        if len(rows.names) > 1:
-            first = rows.values()[0]
-            first[-2], first[-1] = np.random.default_rng(2).normal(size=first.shape[1]), np.nan
-        return cls(engine, context, preprocessor.transform(Batch.of(rows)))
+        (atoms, y), (rows, _) = labelled(modalities, n_atoms), labelled(modalities, 5, seed=1)
+        witness = _Witness()
+        model = make_method(f"{BUILT_IN}:jsrc", weighter=witness, alpha=ALPHA, tol=1e-6)
+        engine = model.fit(atoms, y).engine_
+        readings, present = rows.values(), np.ones((len(rows), len(rows.names)), dtype=bool)
+        for matrix, training in zip(readings, atoms.values(), strict=True):
+            matrix[0] = training[0]
+        if len(readings) > 1:
+            readings[0][-2] = np.random.default_rng(2).normal(size=rows.widths[0])
+            readings[0][-1], present[-1, 0] = 0, False
+        samples = Samples([normalize(matrix) for matrix in readings], present, readings)
+        return cls(engine, witness.contexts[-1], samples)
 
     @property
     def shape(self) -> tuple[int, int, int]:

@@ -45,6 +45,8 @@ def check_prior(prior: str | Prior, *, modalities: Modalities = 3) -> None:
     _check_calculus(probe, points)
     check_row_prox(probe, points)
 
+    factors = probe.array("error_weights", bench.weights().shape, bench.weights())
+    probe.require(np.isfinite(factors) & (factors >= 0), "error_weights must be finite, from 0 up.")
     weighted = Probe(probe.call("with_weights", bench.weights()))
     probe.require(isinstance(weighted.component, Prior), "with_weights must return a prior.")
     if weighted.component is not probe.component:

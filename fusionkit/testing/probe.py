@@ -102,7 +102,7 @@ class Probe:
         component, expected = self.component, behaviour(self)
         self.require(
             same(behaviour(self), expected),
-            "the same input gave two results. Keep no state between calls, and seed any randomness.",
+            "the same input gave two results. Keep no state, and seed any randomness.",
         )
         copiers = {
             "clone": lambda: clone(component),

@@ -56,7 +56,7 @@ def test_a_projection_that_searches():
 
 
 def with_gaps():
-    X, y = blobs(36)
+    X, y = blobs(36, widths=(20, 24, 22))
     X["a"][[0, 20]], X["c"][[4, 30]] = np.nan, np.nan
     return X[:18], y[:18], X[18:], y[18:]
 

@@ -82,6 +82,7 @@ WRONG = {
         {"with_weights": lambda self, weights: rows_with(prox=stretched(2))},
         "does not minimise",
     ),
+    "error weights": ({"error_weights": lambda _, weights: 1 / weights}, "must be finite"),
     "row prox": ({"row_prox": lambda self, n: shrunk}, "must return fk.RowProx"),
 }
 
