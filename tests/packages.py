@@ -1,9 +1,12 @@
 """Outside packages and fresh processes, for testing what plugins and scripts meet."""
 
 import os
+import shutil
 import subprocess
 import sys
+import sysconfig
 import textwrap
+import venv
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -55,3 +58,28 @@ def run_script(folder, source, **variables):
     """What `source` prints, run as a script in a new process."""
     (folder / "script.py").write_text(textwrap.dedent(source))
     return run(sys.executable, "script.py", cwd=folder, **variables)
+
+
+def clean_environment(folder, with_fusionkit=True):
+    """The bin folder of a new venv that borrows this one's libraries, so it needs no network."""
+    venv.create(folder)
+    borrowed = sysconfig.get_path("purelib")
+    # Only addsitedir follows the .pth file of an editable fusionkit.
+    line = f"import site; site.addsitedir({borrowed!r})" if with_fusionkit else borrowed
+    own = sysconfig.get_path("purelib", vars={"base": str(folder)})
+    Path(own, "borrowed.pth").write_text(line + "\n")
+    return folder / "bin"
+
+
+def pip(tools, action, *arguments):
+    """Run pip, offline, in the environment whose bin folder is `tools`."""
+    options = ["--quiet", "--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir"]
+    if action == "install":
+        options += ["--ignore-installed", "--no-compile"]
+    run(tools / "python", "-m", "pip", action, *options, *arguments, cwd=tools)
+
+
+def copy_sources(source, target):
+    """Copy a folder without what running or building left in it."""
+    litter = shutil.ignore_patterns("__pycache__", "*.egg-info", "build", ".*_cache")
+    return shutil.copytree(source, target, ignore=litter)
