@@ -165,6 +165,7 @@ class FusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, Compon
         weighter = self.engine_.weighter
         weighter = weighter.enrolled(context) if hasattr(weighter, "enrolled") else weighter
         self.engine_ = attrs.evolve(engine, weighter=weighter)
+        self.decision_: Decision = self.decision_.enrolled(training.labels, len(training.classes))
         return self._remember(training)
 
     def _learn(self, training: Training, recipes: Sequence[Recipe] | None = None) -> Self:

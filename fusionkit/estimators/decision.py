@@ -12,7 +12,7 @@ from fusionkit._typing import Array
 from fusionkit.engine.context import FitContext
 from fusionkit.engine.engine import relative
 from fusionkit.engine.state import State
-from fusionkit.estimators.reliability import fit_gains, usual_gains
+from fusionkit.estimators.reliability import fit_gains, log_shares, usual_gains
 from fusionkit.interfaces import Component
 from fusionkit.messages import unknown
 
@@ -27,6 +27,10 @@ class Decision(Component, abc.ABC):
     @abc.abstractmethod
     def logits(self, state: State) -> Array:
         """(n, C) log probabilities, up to a constant in each row."""
+
+    def enrolled(self, labels: Array, n_classes: int) -> Self:
+        """The fitted rule, once the training rows have these `labels`."""
+        return self
 
     def votes(self, state: State) -> Array:
         """(n, S) each modality's own class, or -1 where it has none."""
@@ -60,24 +64,36 @@ class ReadOut(Decision):
     Parameters
     ----------
     gains : ndarray of shape (S, 3), optional
-        The factor on each of those scores. Fitting sets it.
+        The factor on each of those scores. Fitting sets it, and the next two.
+    size_gain : float
+        The factor on the log of each class's size.
+    offsets : ndarray of shape (C,), optional
+        What that adds to each class's score.
     """
 
     gains: Any = attrs.field(default=None, eq=False, repr=False)
+    size_gain: float = attrs.field(default=0.0, repr=False)
+    offsets: Any = attrs.field(default=0.0, eq=False, repr=False)
 
     def fit(self, context: FitContext) -> Self:
-        if (held_out := context.held_out) is None:
-            return attrs.evolve(self, gains=usual_gains(len(context.names)))
-        return attrs.evolve(self, gains=fit_gains(held_out.stack(evidence), held_out.labels)[0])
+        if (held_out := context.held_out) is None or context.training_labels is None:
+            return type(self)(usual_gains(len(context.names)))
+        scores = held_out.stack(evidence)
+        sizes = log_shares(context.training_labels, scores.shape[-1])
+        gains, size_gain, _ = fit_gains(scores, held_out.labels, sizes)
+        return type(self)(gains, size_gain, size_gain * sizes)
+
+    def enrolled(self, labels: Array, n_classes: int) -> Self:
+        return attrs.evolve(self, offsets=self.size_gain * log_shares(labels, n_classes))
 
     def logits(self, state: State) -> Array:
-        return np.einsum("iskc,sk->ic", evidence(state), self.gains)
+        return np.einsum("iskc,sk->ic", evidence(state), self.gains) + self.offsets
 
     def familiarity(self, state: State, logits: Array) -> Array:
         # Judged by the modalities that remain, so that a failed one does not make a stranger.
         weights, reliability = relative(state.weights), self.gains.sum(axis=1)
         remaining = weights / (weights + FAILED) @ reliability / reliability.sum()
-        return super().familiarity(state, logits) / np.maximum(remaining, 1e-100)
+        return super().familiarity(state, logits - self.offsets) / np.maximum(remaining, 1e-100)
 
     def votes(self, state: State) -> Array:
         own = ridge_scores(state)[:, :, 0]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fusionkit._typing import Array
@@ -15,8 +17,22 @@ def usual_gains(n_modalities: int) -> Array:
     return np.tile([4 / n_modalities, 4, 4 / n_modalities], (n_modalities, 1))
 
 
-def fit_gains(scores: Array, labels: Array) -> tuple[Array, Array]:
-    """Positive (S, K) gains for (n, S, K, C) scores, and each row's log loss under them.
+def log_shares(labels: Array, n_classes: int) -> Array:
+    """(C,) centred logs of the classes' sizes."""
+    logs = np.log(np.maximum(np.bincount(labels, minlength=n_classes), 1))
+    return logs - logs.mean()
+
+
+class Gains(NamedTuple):
+    """Positive (S, K) gains, a gain on the classes' log sizes, and each row's log loss."""
+
+    by_score: Array
+    by_size: float
+    losses: Array
+
+
+def fit_gains(scores: Array, labels: Array, sizes: Array) -> Gains:
+    """The gains that best turn (n, S, K, C) `scores` and the `log_shares` into log probabilities.
 
     Gains are pulled towards being equal across modalities, so few rows cannot mislead them.
     """
@@ -30,21 +46,23 @@ def fit_gains(scores: Array, labels: Array) -> tuple[Array, Array]:
     usual = usual_gains(n_modalities)[:, :n_kinds]
 
     def gains(steps: Array) -> Array:
-        by_kind, by_modality, own = np.split(steps, [n_kinds, n_kinds + n_modalities])
+        by_kind, by_modality, own = np.split(steps[1:], [n_kinds, n_kinds + n_modalities])
         logs = KIND_SPREAD * by_kind + MODALITY_SPREAD * by_modality[:, None]
         return usual * np.exp(logs + OWN_SPREAD * own.reshape(usual.shape))
 
-    def log_odds(gains: Array) -> Array:
-        return log_softmax((design @ gains.ravel()).reshape(n, n_classes), axis=1)
+    def log_odds(steps: Array) -> Array:
+        logits = (design @ gains(steps).ravel()).reshape(n, n_classes)
+        return log_softmax(logits + steps[0] * sizes, axis=1)
 
     def loss(steps: Array) -> tuple[float, Array]:
-        logs = log_odds(current := gains(steps))
-        slopes = ((np.exp(logs) - targets).ravel() @ design).reshape(usual.shape) * current
+        logs = log_odds(steps)
+        errors = np.exp(logs) - targets
+        slopes = (errors.ravel() @ design).reshape(usual.shape) * gains(steps)
         parts = KIND_SPREAD * slopes.sum(0), MODALITY_SPREAD * slopes.sum(1), OWN_SPREAD * slopes
-        gradient = np.concatenate([part.ravel() for part in parts]) + steps
-        return steps @ steps / 2 - (targets * logs).sum(), gradient
+        gradient = np.concatenate([[errors.sum(0) @ sizes], *(part.ravel() for part in parts)])
+        return steps @ steps / 2 - (targets * logs).sum(), gradient + steps
 
-    start = np.zeros(n_kinds + n_modalities + usual.size)
+    start = np.zeros(1 + n_kinds + n_modalities + usual.size)
     bounds, options = [(-12, 12)] * len(start), {"ftol": 1e-14, "gtol": 1e-7}
-    best = gains(minimize(loss, start, jac=True, bounds=bounds, options=options).x)
-    return best, -(targets * log_odds(best)).sum(axis=1)
+    best = minimize(loss, start, jac=True, bounds=bounds, options=options).x
+    return Gains(gains(best), float(best[0]), -(targets * log_odds(best)).sum(axis=1))

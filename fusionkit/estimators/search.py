@@ -17,7 +17,7 @@ from fusionkit.estimators.blueprint import Blueprint
 from fusionkit.estimators.decision import evidence
 from fusionkit.estimators.preprocessing import Preprocessing
 from fusionkit.estimators.recipes import Recipe
-from fusionkit.estimators.reliability import fit_gains
+from fusionkit.estimators.reliability import fit_gains, log_shares
 from fusionkit.estimators.training import Training
 from fusionkit.registry import make_prior
 
@@ -57,6 +57,10 @@ class Search:
         return [self.tried[[*known, *new].index(settings)][1] for settings in candidates]
 
 
+def _log_losses(scores: Array, labels: Array) -> Array:
+    return fit_gains(scores, labels, log_shares(labels, scores.shape[-1])).losses
+
+
 def _gain(old: Array, new: Array) -> float:
     """The fall in loss, less what chance could explain."""
     if new is old:
@@ -79,7 +83,7 @@ class PreprocessingLosses:
         tasks = [(self.training, kept, rows, recipes) for kept, rows in self.splits]
         by_fold = spread(_ridge_scores, tasks, self.n_jobs, "Choosing the preprocessing")
         labels = self.training.labels[np.concatenate([rows for _, rows in self.splits])]
-        return [fit_gains(np.concatenate(s), labels)[1] for s in zip(*by_fold, strict=True)]
+        return [_log_losses(np.concatenate(s), labels) for s in zip(*by_fold, strict=True)]
 
     def steps(self, given: Settings) -> list[list[Settings]]:
         """The changes to try. They neither make counts dense nor bend a precomputed kernel."""
@@ -148,4 +152,4 @@ class CodingLosses:
         assert self.latest is not None
         scores = self.latest.stack(evidence)
         scores[self.latest.stack(lambda state: state.codes.sizes) == 0] = 0  # they are rejected
-        return fit_gains(scores, self.latest.labels)[1]
+        return _log_losses(scores, self.latest.labels)

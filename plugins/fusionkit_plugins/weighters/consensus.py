@@ -29,7 +29,7 @@ class Consensus(fk.Weighter):
         The calibration, as plain arrays so that it can be saved. Fitting sets it.
     """
 
-    swap_rate: float = attrs.field(default=0.15, validator=fk.validators.number(0, 0.9, above=True))
+    swap_rate: float = attrs.field(default=0.1, validator=fk.validators.number(0, 0.9, above=True))
     health: Any = attrs.field(default=None, repr=False, eq=False)
     acts_on: ClassVar[Literal["coding", "decision", "penalty"]] = "decision"
 

@@ -11,8 +11,8 @@ import fusionkit as fk
 from fusionkit import Array
 
 NORMAL_RANGE = 2.5, 50, 97.5  # percentiles
-EVEN_ODDS_AT = 2.0  # a sign this many times as far out as the normal range is as likely a fault
-STEEPNESS = 4.0
+EVEN_ODDS_AT = 2.2  # a sign this many times as far out as the normal range is as likely a fault
+STEEPNESS = 3.5
 LEAST_RANGE = 0.02
 MOST_ROWS = 5000
 ENTRIES_AT_ONCE = 2**20
@@ -110,10 +110,11 @@ class Ranges:
         return attrs.evolve(self, below=below, above=above)
 
     def fault_odds(self, signs: Array) -> Array:
-        """(n, S) log odds of a fault, from the sign that lies farthest out."""
+        """(n, S) log odds of a fault, led by the signs that lie farthest out."""
         offsets = signs - self.middle
-        farthest = np.maximum(offsets / self.above, -offsets / self.below).max(axis=2)
-        return STEEPNESS * np.log(np.maximum(farthest, 1e-3) / EVEN_ODDS_AT)
+        reaches = np.maximum(offsets / self.above, -offsets / self.below)
+        far = np.maximum(np.linalg.norm(reaches, 4, axis=2), 1e-3) / EVEN_ODDS_AT
+        return STEEPNESS * np.log(far) + np.minimum(far - 1, 20)
 
 
 def _blocks(rows: Any, peak: float) -> Any:
