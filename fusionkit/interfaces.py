@@ -105,8 +105,19 @@ class Prior(Component, abc.ABC):
         return None
 
     def with_weights(self, weights: Array) -> Self:
-        """The penalty under the (n, S) weights of a weighter that acts on the penalty."""
+        """The penalty under (n, S) weights, which replace any earlier ones.
+
+        They are the weights of a weighter that acts on the penalty, and otherwise 1. An absent
+        modality has 0.
+        """
         return self
+
+    def error_weights(self, weights: Array) -> Array:
+        """The (n, S) factors that an estimator puts on the squared errors, given the weights.
+
+        A penalty that also charges for absent modalities makes up for them here.
+        """
+        return weights
 
 
 class Solver(Component, abc.ABC):
@@ -142,6 +153,10 @@ class Weighter(Component, abc.ABC):
     @abc.abstractmethod
     def weigh(self, state: State) -> Array:
         """Weights of shape (n, S), in [0, 1]."""
+
+    def enrolled(self, context: FitContext) -> Self:
+        """The fitted weighter after `partial_fit` added rows. It should not need the folds."""
+        return self
 
     def n_rounds(self) -> int:
         """The most times that weighing and coding alternate."""

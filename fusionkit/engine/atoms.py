@@ -12,7 +12,7 @@ from fusionkit.engine.codes import Codes
 from fusionkit.engine.dictionary import Dictionary
 from fusionkit.engine.problem import Problem
 from fusionkit.engine.residuals import class_residuals
-from fusionkit.interfaces import Component
+from fusionkit.interfaces import Component, Prior
 
 if TYPE_CHECKING:
     from fusionkit.engine.context import FitContext
@@ -21,11 +21,15 @@ if TYPE_CHECKING:
 
 @attrs.frozen(eq=False)
 class Atoms:
-    """A dictionary, and the class of each atom as a number below `n_classes`."""
+    """A dictionary, and the class of each atom as a number below `n_classes`.
+
+    `prior` is set where the atoms were trained for one fitted prior, and must be used with it.
+    """
 
     dictionary: Dictionary
     labels: Array
     n_classes: int
+    prior: Prior | None = None
 
     def class_residuals(self, problem: Problem, codes: Codes) -> Array:
         """(n, S, C): how badly each class accounts for each modality."""

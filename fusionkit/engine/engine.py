@@ -11,18 +11,23 @@ from fusionkit._typing import Array
 from fusionkit.engine.atoms import Atoms
 from fusionkit.engine.codes import Codes
 from fusionkit.engine.dictionary import Dictionary, Samples
+from fusionkit.engine.occlusion import check_occlusion, solve_occluded
 from fusionkit.engine.problem import Problem
 from fusionkit.engine.state import State
 from fusionkit.interfaces import Prior, Solver, Weighter
 
-BATCH_ENTRIES = 2**21
+BATCH_ENTRIES = 2**23
 MAX_BATCH_ROWS = 256
 SETTLED = 0.01  # a row is coded again only if some weight moves by this share of the largest
 
 
 @attrs.frozen(eq=False)
 class Engine:
-    """Any prior with any weighter and solver, over one set of atoms."""
+    """Any prior with any weighter and solver, over one set of atoms.
+
+    `occlusion` is the l1 penalty on a sparse error in the features. The engine minimises over
+    that error itself, so solvers never see it.
+    """
 
     atoms: Atoms
     prior: Prior
@@ -32,17 +37,21 @@ class Engine:
     tol: float
     occlusion: float | None = None
 
+    def __attrs_post_init__(self) -> None:
+        if self.occlusion is not None:
+            check_occlusion(self.occlusion, self.atoms.dictionary, self.prior)
+
     def code(
         self, samples: Samples, quality: float | Array = 1.0, start: Codes | None = None
     ) -> State:
         """The first coding, before any weighing. `quality` scales each (n, S) weight."""
         dictionary = self.atoms.dictionary
-        problem = Problem.of(dictionary, samples, self.alpha, self.tol, occlusion=self.occlusion)
+        problem = Problem.of(dictionary, samples, self.alpha, self.tol)
         problem = attrs.evolve(problem, weights=problem.weights * quality)
         first = self.weighter.first_weights(dictionary.n_modalities)
         weights = self._scaled(first * problem.weights)
         codes = self._solve(problem, weights, start)
-        return State(problem, self.atoms, self.prior, codes, weights)
+        return State(problem, self.atoms, self.prior, codes, weights, occlusion=self.occlusion)
 
     def alternate(self, first: State) -> State:
         """Weigh and code in turn. Each row stops alone, so its batch does not matter."""
@@ -50,7 +59,7 @@ class Engine:
         coded_with = first.weights
         for _ in range(self.weighter.n_rounds()):
             weights = self._scaled(self._weigh(state) * problem.weights)
-            if self.weighter.acts_on == "decision":
+            if not self._changes_codes(weights):
                 return state.reweighted(weights)
             change = np.abs(weights - coded_with).max(axis=1)
             rows = np.flatnonzero(change > SETTLED * weights.max(axis=1))
@@ -60,7 +69,7 @@ class Engine:
             coded_with = coded_with.copy()
             coded_with[rows] = weights[rows]
             codes = state.codes.with_rows(rows, fresh)
-            state = State(problem, self.atoms, self.prior, codes, weights, first)
+            state = State(problem, self.atoms, self.prior, codes, weights, first, self.occlusion)
         return state
 
     def run(self, samples: Samples, quality: float | Array = 1.0) -> State:
@@ -68,12 +77,20 @@ class Engine:
         return self.alternate(self.code(samples, quality))
 
     def _solve(self, problem: Problem, weights: Array, start: Codes | None) -> Codes:
-        prior = self.prior
-        if self.weighter.acts_on == "coding":
-            problem = attrs.evolve(problem, weights=weights)
-        elif self.weighter.acts_on == "penalty":
-            prior = prior.with_weights(weights)
-        return self.solver.solve(problem, prior, start)
+        acts_on = self.weighter.acts_on
+        problem = attrs.evolve(
+            problem,
+            weights=self.prior.error_weights(weights if acts_on == "coding" else problem.weights),
+            penalty_weights=weights if acts_on == "penalty" else np.sign(problem.weights),
+        )
+        if self.occlusion is not None:
+            return solve_occluded(problem, self.prior, self.solver, self.occlusion, start)
+        return self.solver.solve(problem, problem.bind(self.prior), start)
+
+    def _changes_codes(self, weights: Array) -> bool:
+        if self.weighter.acts_on == "penalty":
+            return self.prior.with_weights(weights) is not self.prior
+        return self.weighter.acts_on == "coding"
 
     def _weigh(self, state: State) -> Array:
         weights = np.asarray(self.weighter.weigh(state), dtype=float)

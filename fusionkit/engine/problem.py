@@ -31,8 +31,8 @@ class Problem:
     alpha : float
     tol : float
         The relative duality gap to reach or, with no certificate, the fixed-point residual.
-    occlusion : float or None
-        The l1 penalty on a sparse error in the features, if there is one.
+    penalty_weights : ndarray of shape (n, S) or None
+        What the prior's `with_weights` was given. See `bind`.
     """
 
     dictionary: Dictionary
@@ -42,7 +42,8 @@ class Problem:
     weights: Array
     alpha: float
     tol: float
-    occlusion: float | None = None
+    penalty_weights: Array | None = None
+    occlusion = None
 
     @classmethod
     def of(
@@ -52,11 +53,13 @@ class Problem:
         alpha: float,
         tol: float = DEFAULT_TOL,
         weights: float | Array = 1.0,
-        occlusion: float | None = None,
     ) -> Problem:
+        known = dictionary.derived("known", lambda: dictionary.atoms.present.any(axis=0))
+        if not known.all():  # a modality that no atom has cannot be coded
+            samples = attrs.evolve(samples, present=samples.present & known)
         correlations, energies = dictionary.correlate(samples), dictionary.energies(samples)
         weights = weights * samples.present.astype(float)
-        return cls(dictionary, samples, correlations, energies, weights, alpha, tol, occlusion)
+        return cls(dictionary, samples, correlations, energies, weights, alpha, tol)
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -68,32 +71,59 @@ class Problem:
             correlations=take_rows(self.correlations, rows),
             energies=self.energies[rows],
             weights=self.weights[rows],
+            penalty_weights=None if self.penalty_weights is None else self.penalty_weights[rows],
         )
+
+    def bind(self, prior: Prior) -> Prior:
+        """`prior` for these rows. A solver that takes ``problem[rows]`` calls this on the part."""
+        return prior if self.penalty_weights is None else prior.with_weights(self.penalty_weights)
 
     def slopes(self, codes: Array) -> Array:
         """(n, N, S) inner products of the unweighted residuals with the atoms."""
         fitted = self.dictionary.gram_times(codes)
         return np.subtract(self.correlations, fitted, out=fitted)
 
-    def gap(self, prior: Prior, codes: Array, slopes: Array | None = None) -> Array | None:
+    def objective(self, prior: Prior, codes: Array, slopes: Array | None = None) -> Array:
+        """(n,) the value to minimise, at dense codes."""
+        _, misfit = self._fit(codes, self.slopes(codes) if slopes is None else slopes)
+        return misfit / 2 + self.alpha * prior.value(codes)
+
+    def gap(
+        self, prior: Prior, codes: Array, slopes: Array | None = None, near: Array | None = None
+    ) -> Array | None:
         """(n,) relative duality gaps of dense codes, or None if the prior gives no certificate.
 
-        The dual point is the weighted residual, scaled until it is feasible.
+        The dual point is the weighted residual, scaled until it is feasible. It is that of
+        `codes`, or of `near`, other codes close to the optimum.
         """
         slopes = self.slopes(codes) if slopes is None else slopes
-        gradients = slopes * (self.weights[:, None] / self.alpha)
-        if (norm := prior.dual_norm(gradients)) is not None:
-            scale, conjugate = 1 / np.maximum(norm, 1), np.zeros(len(self))
-        elif (finite := prior.conjugate(gradients)) is not None:
-            scale, conjugate = np.ones(len(self)), finite
-        else:
+        near, near_slopes = (codes, slopes) if near is None else (near, self.slopes(near))
+        terms = dual_terms(prior, near_slopes * (self.weights[:, None] / self.alpha))
+        if terms is None:
             return None
+        (scale, conjugate), (overlap, misfit) = terms, self._fit(near, near_slopes)
+        dual = scale * overlap - scale**2 * misfit / 2 - self.alpha * conjugate
+        return relative_gap(self.objective(prior, codes, slopes), dual)
+
+    def _fit(self, codes: Array, slopes: Array) -> tuple[Array, Array]:
+        """The weighted inner products of the residuals with the samples, and with themselves."""
         overlap = self.energies - np.einsum("ijs,ijs->is", codes, self.correlations)
         misfit = overlap - np.einsum("ijs,ijs->is", codes, slopes)
-        overlap, misfit = (self.weights * overlap).sum(axis=1), (self.weights * misfit).sum(axis=1)
-        primal = misfit / 2 + self.alpha * prior.value(codes)
-        dual = scale * overlap - scale**2 * misfit / 2 - self.alpha * conjugate
-        return np.maximum(primal - dual, 0) / np.maximum(primal, np.finfo(float).tiny)
+        return (self.weights * overlap).sum(axis=1), (self.weights * misfit).sum(axis=1)
+
+
+def dual_terms(prior: Prior, gradients: Array) -> tuple[Array, Array] | None:
+    """The factors that make `gradients` feasible, and the prior's conjugate there."""
+    if (norm := prior.dual_norm(gradients)) is not None:
+        return 1 / np.maximum(norm, 1), np.zeros(len(gradients))
+    if (conjugate := prior.conjugate(gradients)) is not None:
+        return np.ones(len(gradients)), conjugate
+    return None
+
+
+def relative_gap(primal: Array, dual: Array) -> Array:
+    """The difference, as a share of the primal value."""
+    return np.maximum(primal - dual, 0) / np.maximum(primal, np.finfo(float).tiny)
 
 
 def take_rows(codes: Array, rows: Any) -> Array:

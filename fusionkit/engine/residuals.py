@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numba
 import numpy as np
 
@@ -9,13 +11,17 @@ from fusionkit._typing import Array
 from fusionkit.engine.codes import Codes
 from fusionkit.engine.problem import Problem
 
+DENSE_SHARE = 0.5  # with more of the atoms in use, matrix products beat visiting pairs
+
 
 def class_residuals(problem: Problem, codes: Codes, labels: Array, n_classes: int) -> Array:
     """(n, S, C) squared errors that remain when only one class's atoms are kept."""
     residuals = np.repeat(problem.energies[:, :, None], n_classes, axis=2)
     correlations = np.ascontiguousarray(problem.correlations.transpose(2, 0, 1))
     dictionary = problem.dictionary
-    if (grams := dictionary.grams) is not None:
+    if len(codes.atoms) > DENSE_SHARE * len(codes) * codes.n_atoms:
+        _subtract_dense(residuals, problem, codes.toarray(), labels)
+    elif (grams := dictionary.grams) is not None:
         atoms = codes.atoms
         _subtract(residuals, correlations, grams, labels, codes.offsets, atoms, codes.values)
     else:
@@ -38,6 +44,24 @@ def residuals(problem: Problem, codes: Codes) -> Array:
     """(n, S) squared errors that all the atoms together leave."""
     one_class = np.zeros(codes.n_atoms, dtype=np.intp)
     return class_residuals(problem, codes, one_class, 1)[:, :, 0]
+
+
+def _subtract_dense(residuals: Array, problem: Problem, codes: Array, labels: Array) -> None:
+    dictionary, classes = problem.dictionary, np.arange(residuals.shape[2])
+    if len(classes) == 1:
+        fitted = dictionary.gram_times(codes)
+    else:
+        fitted = np.empty_like(codes)
+        for label in classes:
+            atoms = np.flatnonzero(labels == label)
+            if len(atoms):
+                # A class's own dictionary keeps its Gram matrices, or does without them.
+                own = dictionary.derived(
+                    ("class", atoms.tobytes()), partial(dictionary.subset, atoms)
+                )
+                fitted[:, atoms] = own.gram_times(codes[:, atoms])
+    explained = (codes * (2 * problem.correlations - fitted)).transpose(2, 0, 1)
+    residuals -= (explained @ (labels[:, None] == classes).astype(float)).transpose(1, 0, 2)
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

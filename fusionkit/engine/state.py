@@ -9,6 +9,7 @@ import attrs
 from fusionkit._typing import Array
 from fusionkit.engine.atoms import Atoms
 from fusionkit.engine.codes import Codes
+from fusionkit.engine.occlusion import unoccluded
 from fusionkit.engine.problem import Problem
 from fusionkit.engine.residuals import residuals
 from fusionkit.interfaces import Prior
@@ -30,6 +31,8 @@ class State:
         The current quality weights.
     earlier : State or None
         The state after the first coding, if this is a later one.
+    occlusion : float or None
+        The l1 penalty on a sparse error in the features. Residuals leave that error out.
     """
 
     problem: Problem
@@ -38,6 +41,7 @@ class State:
     codes: Codes
     weights: Array
     earlier: State | None = None
+    occlusion: float | None = None
 
     @property
     def first(self) -> State:
@@ -52,12 +56,17 @@ class State:
     @cached_property
     def residuals(self) -> Array:
         """(n, S) squared reconstruction errors."""
-        return residuals(self.problem, self.codes)
+        return residuals(self._unoccluded(), self.codes)
 
     @cached_property
     def class_residuals(self) -> Array:
         """(n, S, C) squared errors when only one class's atoms are kept."""
-        return self.atoms.class_residuals(self.problem, self.codes)
+        return self.atoms.class_residuals(self._unoccluded(), self.codes)
+
+    def _unoccluded(self) -> Problem:
+        if self.occlusion is None:
+            return self.problem
+        return unoccluded(self.problem, self.codes, self.occlusion)
 
     def reweighted(self, weights: Array) -> State:
         """The same codes under other weights. Residuals already computed are kept."""

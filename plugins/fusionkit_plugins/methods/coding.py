@@ -28,3 +28,28 @@ def mtsrc() -> Any:
 def mtsrc_w() -> Any:
     """MTSRC with possibilistic quality weights."""
     return preset("tree", "possibilistic")
+
+
+def hsrc() -> Any:
+    """Holistic sparse representation: one code for the stacked modalities."""
+    return preset("shared", "uniform")
+
+
+def jdsrc() -> Any:
+    """Joint dynamic sparse representation: the modalities use the same few classes."""
+    return preset("dynamic", "uniform")
+
+
+def rcr() -> Any:
+    """Relaxed collaborative representation: dense, similar codes with entropy weights."""
+    return preset("relaxed", "entropy")
+
+
+def smbr() -> Any:
+    """JSRC with each modality's vote weighted by how concentrated its code is."""
+    return preset("joint", "sci")
+
+
+def smbr_e() -> Any:
+    """SMBR with a sparse error term that absorbs occlusion."""
+    return preset("joint", "sci", occlusion=0.01)

@@ -9,4 +9,8 @@ def fusionkit_priors() -> dict[str, str]:
         "l1": f"{__name__}.norms:L1",
         "joint": f"{__name__}.norms:Joint",
         "tree": f"{__name__}.tree:Tree",
+        "class-group": f"{__name__}.classes:ClassGroup",
+        "shared": f"{__name__}.shared:Shared",
+        "relaxed": f"{__name__}.relaxed:Relaxed",
+        "dynamic": f"{__name__}.dynamic:Dynamic",
     }

@@ -9,4 +9,7 @@ def fusionkit_solvers() -> dict[str, str]:
         "auto": f"{__name__}.auto:Auto",
         "working-set": f"{__name__}.working_set:WorkingSet",
         "fista": f"{__name__}.fista:Fista",
+        "admm": f"{__name__}.admm:Admm",
+        "collaborative": f"{__name__}.collaborative:Collaborative",
+        "greedy": f"{__name__}.greedy:Greedy",
     }

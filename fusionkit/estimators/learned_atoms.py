@@ -1,0 +1,150 @@
+"""A small dictionary that reconstructs the training rows."""
+
+from __future__ import annotations
+
+import attrs
+import numpy as np
+
+from fusionkit._typing import Array
+from fusionkit.engine.atoms import AtomLearner, Atoms
+from fusionkit.engine.codes import Codes
+from fusionkit.engine.context import FitContext
+from fusionkit.engine.dictionary import Dictionary, Samples, dense
+from fusionkit.engine.engine import Engine, check_pair
+from fusionkit.engine.tasks import spread
+from fusionkit.memory import require_memory
+from fusionkit.registry import make_weighter
+from fusionkit.validators import count
+
+NAME = "Dictionary learning"
+LEARNING_TOL = 1e-2  # the atoms move far more than this between codings
+SWEEPS = 3
+
+
+@attrs.frozen(kw_only=True)
+class LearnedAtoms(AtomLearner):
+    """A few atoms for each class, learned jointly over the modalities under any convex prior.
+
+    Each class's atoms minimise the coding objective of that class's rows, and are no longer than
+    the rows are on average. Labels only sort the rows; nothing is trained to discriminate.
+
+    Parameters
+    ----------
+    per_class : int
+        Atoms for each class. A class with no more rows keeps them as its atoms.
+    rounds : int
+        How often coding the rows and updating the atoms alternate.
+    random_state : int
+        Chooses the rows from which the atoms start.
+
+    Examples
+    --------
+    >>> import fusionkit as fk
+    >>> clf = fk.make_method("jsrc", atoms=fk.LearnedAtoms(per_class=4))
+    """
+
+    per_class: int = attrs.field(default=8, validator=count())
+    rounds: int = attrs.field(default=10, validator=count(0))
+    random_state: int = attrs.field(default=0, validator=count(0))
+
+    def learn(self, engine: Engine, context: FitContext) -> Atoms:
+        return self.learn_under(prepared(engine, context), context)
+
+    def learn_under(self, engine: Engine, context: FitContext) -> Atoms:
+        """`learn`, given an engine that is `prepared`."""
+        rows, labels = engine.atoms.dictionary.atoms, engine.atoms.labels
+        usable = rows.present.any(axis=1)
+        classes = np.unique(labels[usable])
+        tasks = [(engine, context.names, rows[usable & (labels == c)]) for c in classes]
+        parts = spread(self._learn_class, tasks, context.n_jobs, "Learning atoms")
+        matrices = [np.vstack(matrices) for matrices in zip(*parts, strict=True)]
+        labels = np.repeat(classes, [len(part[0]) for part in parts])
+        return Atoms(dictionary_of(matrices), labels, engine.atoms.n_classes)
+
+    def _learn_class(self, engine: Engine, names: tuple[str, ...], rows: Samples) -> list[Array]:
+        rows = dense_rows(rows)
+        if len(rows) <= self.per_class:
+            return list(rows.matrices)
+        limits = usual_lengths(rows)
+        matrices = _first_atoms(rows, self.per_class, np.random.default_rng(self.random_state))
+        matrices = [shortened(m, limit) for m, limit in zip(matrices, limits, strict=True)]
+        labels, codes = np.zeros(self.per_class, np.intp), None
+        for _ in range(self.rounds):
+            codes = coded(engine, names, Atoms(dictionary_of(matrices), labels, 1), rows, codes)
+            values = codes.toarray() * rows.present[:, None]
+            matrices = [
+                _updated(matrices[s], rows.matrices[s], values[..., s], limits[s])
+                for s in range(len(names))
+            ]
+        return matrices
+
+
+def prepared(engine: Engine, context: FitContext) -> Engine:
+    """`engine` with its prior fitted to the training rows, no weighting, and a loose tolerance."""
+    dictionary = engine.atoms.dictionary
+    dictionary.features(NAME)
+    if not engine.prior.convex:
+        raise ValueError(f"{NAME} needs a convex prior, and {type(engine.prior).__name__} is not.")
+    context = attrs.evolve(context, make_folds=tuple)
+    prior, solver = engine.prior.fit(context), engine.solver.fit(context)
+    check_pair(solver, prior)
+    parts = prior, make_weighter("uniform"), solver
+    return Engine(engine.atoms, *parts, engine.alpha, max(engine.tol, LEARNING_TOL))
+
+
+def coded(
+    engine: Engine, names: tuple[str, ...], atoms: Atoms, rows: Samples, start: Codes | None = None
+) -> Codes:
+    """The codes of `rows` over other atoms."""
+    prior = engine.prior.fit(FitContext(names, atoms.dictionary, atoms.labels))
+    return attrs.evolve(engine, atoms=atoms, prior=prior).code(rows, start=start).codes
+
+
+def dictionary_of(matrices: list[Array]) -> Dictionary:
+    """Atoms that lack a modality wherever they are zero."""
+    return Dictionary(Samples(matrices, np.column_stack([m.any(axis=1) for m in matrices])))
+
+
+def dense_rows(rows: Samples) -> Samples:
+    """As arrays, with zeros for an absent modality."""
+    require_memory(
+        16 * len(rows) * sum(matrix.shape[1] for matrix in rows.matrices),
+        f"{NAME} on {len(rows):,} rows",
+        "Use fewer features, or leave atoms unset.",
+    )
+    pairs = zip(rows.matrices, rows.present.T, strict=True)
+    return Samples([np.where(there[:, None], dense(m), 0.0) for m, there in pairs], rows.present)
+
+
+def usual_lengths(rows: Samples) -> Array:
+    """(S,) the root mean square length of the `dense_rows` that have each modality."""
+    energies = np.array([np.square(matrix).sum() for matrix in rows.matrices])
+    return np.sqrt(energies / np.maximum(rows.present.sum(axis=0), 1))
+
+
+def shortened(atoms: Array, limit: float) -> Array:
+    """With each atom that is longer than `limit` scaled down to it."""
+    lengths = np.linalg.norm(atoms, axis=-1, keepdims=True)
+    return atoms * (limit / np.maximum(lengths, max(limit, 1e-300)))
+
+
+def _first_atoms(rows: Samples, n_atoms: int, rng: np.random.Generator) -> list[Array]:
+    """Random rows, the most complete first. Another row stands in for a modality that one lacks."""
+    order = rng.permutation(len(rows))
+    order = order[np.argsort(-rows.present[order].sum(axis=1), kind="stable")]
+    matrices = []
+    for matrix, present in zip(rows.matrices, rows.present.T, strict=True):
+        chosen, donors = order[:n_atoms].copy(), order[present[order]][::-1]
+        lacking = np.flatnonzero(~present[chosen])[: len(donors)]
+        chosen[lacking] = donors[: len(lacking)]
+        matrices.append(matrix[chosen])
+    return matrices
+
+
+def _updated(atoms: Array, rows: Array, codes: Array, limit: float) -> Array:
+    """One modality's atoms, each in turn set to its best value for the (n, N) codes."""
+    atoms, products, targets = atoms.copy(), codes.T @ codes, codes.T @ rows
+    for j in np.tile(np.flatnonzero(products.diagonal() > 1e-12), SWEEPS):
+        best = atoms[j] + (targets[j] - products[j] @ atoms) / products[j, j]
+        atoms[j] = best * min(1, limit / max(np.sqrt(best @ best), 1e-300))
+    return atoms

@@ -1,0 +1,99 @@
+"""The alternating direction method of multipliers, on many rows at once."""
+
+from typing import ClassVar
+
+import attrs
+import numpy as np
+
+import fusionkit as fk
+from fusionkit import Array
+from fusionkit_plugins.solvers.iterative import Iteration, iterate, lengths, relative_residual
+from fusionkit_plugins.solvers.spectrum import is_affordable, spectra
+
+RELAXATION = 1.8
+RHO_DRIFT = 1.5
+MOST_CHANGES = 30  # a penalty that settles is what guarantees convergence
+
+
+@attrs.frozen
+class Admm(fk.Solver):
+    """ADMM with an exact least-squares step. It needs only a convex prior's `value` and `prox`.
+
+    Nearly parallel atoms do not slow it, as they do FISTA. It decomposes each Gram matrix once.
+
+    Parameters
+    ----------
+    max_iter : int
+    """
+
+    max_iter: int = attrs.field(default=100_000, validator=fk.validators.count())
+    preference: ClassVar[int] = 20
+
+    def supports(self, prior: fk.Prior) -> bool:
+        return prior.convex
+
+    def suits(self, problem: fk.Problem, prior: fk.Prior) -> bool:
+        return is_affordable(problem.dictionary)
+
+    def solve(self, problem: fk.Problem, prior: fk.Prior, start: fk.Codes | None) -> fk.Codes:
+        return iterate(_Splitting, problem, prior, start, self.max_iter)
+
+
+class _Splitting(Iteration):
+    """In Douglas and Rachford's form: `point` is the codes plus the duals over `rho`."""
+
+    def __init__(self, problem: fk.Problem, prior: fk.Prior, codes: Array) -> None:
+        super().__init__(problem, prior, codes)
+        self.spectra = spectra(problem.dictionary)
+        self.targets = [problem.correlations[..., s] @ v for s, (_, v) in enumerate(self.spectra)]
+        traces = [values.sum() / problem.dictionary.n_atoms for values, _ in self.spectra]
+        self.curvature = float((problem.weights * traces).max()) or 1.0
+        self.rho, self.changes, self.point = self.curvature, 0, codes.copy(order="K")
+        if codes.any():
+            duals = problem.slopes(codes) * problem.weights[:, None]
+            self.rho = self._balanced(lengths(duals))
+            self.point += duals / self.rho
+
+    def advance(self, count: int) -> Array:
+        problem, rho, point = self.problem, self.rho, self.point
+        gains = [
+            weights[:, None] / (weights[:, None] * values + rho)
+            for weights, (values, _) in zip(problem.weights.T, self.spectra, strict=True)
+        ]
+        miss = np.empty_like(point)
+        for _ in range(count):
+            codes = self.prior.prox(point, problem.alpha / rho)
+            if np.shares_memory(codes, point):
+                codes = codes.copy()
+            for s, (values, vectors) in enumerate(self.spectra):
+                shrunk = codes[..., s] - point[..., s]
+                slopes = self.targets[s] - ((codes[..., s] + shrunk) @ vectors) * values
+                step = np.matmul(slopes * gains[s], vectors.T, out=miss[..., s])
+                step += shrunk
+                point[..., s] += np.multiply(step, RELAXATION, out=shrunk)
+        self.codes, self.miss = codes, miss
+        duals = rho * lengths(point - RELAXATION * miss - codes)
+        # How far the prox's subgradient is from balancing the gradient at `codes`.
+        imbalance = problem.weights[:, None] * problem.dictionary.gram_times(miss) + rho * miss
+        self._rebalance(self._balanced(duals))
+        return relative_residual(problem, lengths(imbalance), duals)
+
+    def gap(self) -> Array | None:
+        # The least-squares step leaves far smaller errors in the gradients than the prox does.
+        return self.problem.gap(self.prior, self.codes, near=self.codes + self.miss)
+
+    def keep(self, rows: Array) -> None:
+        super().keep(rows)
+        self.point, self.targets = fk.take_rows(self.point, rows), [t[rows] for t in self.targets]
+
+    def _balanced(self, duals: Array) -> float:
+        """The penalty that makes the duals as large as the codes."""
+        ratio = np.median(duals / np.maximum(lengths(self.codes), 1e-100))
+        return float(np.clip(ratio, self.rho / 30, 10 * self.rho))
+
+    def _rebalance(self, rho: float) -> None:
+        rho = float(np.clip(rho, 1e-9 * self.curvature, 1e3 * self.curvature))
+        if self.changes < MOST_CHANGES and not 1 / RHO_DRIFT < rho / self.rho < RHO_DRIFT:
+            codes = self.prior.prox(self.point, self.problem.alpha / self.rho)
+            self.point[:] = codes + (self.point - codes) * (self.rho / rho)
+            self.rho, self.changes = rho, self.changes + 1
