@@ -19,7 +19,7 @@ PENALTY = 0.08  # both are relative to a modality's variance in its kernel's spa
 PROFILE_PENALTY = 1.5
 ANCHOR_ENTRIES = 1e7
 ANCHOR_RANGE = 800, 2500
-OWN_ROWS = 10_000  # more rows than this inform only the joint regression
+OWN_ROWS = 10_000  # more rows than this inform only the joint regressions
 ROWS_AT_ONCE = 1000
 
 
@@ -44,11 +44,21 @@ class Ridge:
         """(S, n, M) centred inner products with the anchors, from the (n, N, S) correlations."""
         return self._centred(correlations.transpose(2, 0, 1).take(self.anchors, axis=2), present)
 
-    def scores(self, similarities: Array) -> Array:
-        """(n, S, 2, C): each modality's own class scores, and its part in a joint regression."""
-        coefficients = self._once("coefficients", self._coefficients)
-        scores = (similarities @ coefficients).transpose(1, 0, 2)
-        return scores.reshape(*scores.shape[:2], 2, self.n_classes)
+    def own_scores(self, similarities: Array) -> Array:
+        """(n, S, C) the class scores of each modality alone."""
+        return (similarities @ self._once("coefficients", self._coefficients)[:-2]).swapaxes(0, 1)
+
+    def scores(self, similarities: Array, weights: Array) -> Array:
+        """(n, S, 3, C): each modality's `own_scores`, and its parts in two joint regressions.
+
+        One adds the modalities' kernels. The other multiplies them in pairs, and so finds what
+        only two modalities show together; there, each partner counts by its (n, S) weight.
+        """
+        *_, joint, paired = self._once("coefficients", self._coefficients)
+        partners = similarities * weights.T[:, :, None]
+        partners = np.subtract(partners.sum(axis=0), partners, out=partners)
+        shared = similarities @ joint, np.multiply(partners, similarities, out=partners) @ paired
+        return np.stack([self.own_scores(similarities), *(s.swapaxes(0, 1) for s in shared)], 2)
 
     def profiles(self, similarities: Array) -> Array:
         """(S, n, M) each modality's dense code over the anchors, of unit length."""
@@ -68,14 +78,12 @@ class Ridge:
             for start in range(0, len(part), ROWS_AT_ONCE):
                 block = samples(rows := part[start : start + ROWS_AT_ONCE])
                 products = self._centred(anchors.correlate(block).transpose(2, 0, 1), block.present)
-                regressors = [*enumerate(products if part is own else ()), (-1, products.sum(0))]
-                for k, regressor in regressors:
+                regressors = [*(products if part is own else ()), *_joint_kernels(products)]
+                for k, regressor in enumerate(regressors, -len(regressors)):
                     systems[k] += regressor.T @ regressor
                     targets[k] += regressor.T @ self._targets(labels[rows])
-        jitters = [
-            1e-9 * system.trace() / len(system) + 1e-9 * penalties[-1] ** 2 for system in systems
-        ]
-        return _by_modality([*map(_solve, systems, jitters, targets)])
+        jitters = 1e-9 * (np.array([s.diagonal().mean() for s in systems]) + penalties**2) + 1e-300
+        return np.stack([*map(_solve, systems, jitters, targets)])
 
     def _once(self, name: str, compute: Callable[[], Array]) -> Array:
         return self.dictionary.derived((name, self.n_classes, self.labels.tobytes()), compute)
@@ -124,13 +132,14 @@ class Ridge:
         if len(self.anchors) < len(self.labels):
             return self.coefficients_for(self.dictionary.atoms.__getitem__, self.labels)
         systems, penalties = self._systems()
-        return _by_modality([*map(_solve, systems, penalties, repeat(self._targets(self.labels)))])
+        return np.stack([*map(_solve, systems, penalties, repeat(self._targets(self.labels)))])
 
     def _systems(self) -> tuple[list[Array], Array]:
-        """Each modality's centred Gram matrix and then their sum, with the penalty for each."""
+        """Each modality's centred Gram matrix, then the `_joint_kernels`, with a penalty for each."""
         grams = self._centred_grams()
-        penalties = PENALTY * self._variances(grams)
-        return [*grams, grams.sum(axis=0)], np.append(penalties, penalties.mean())
+        variances = self._variances(grams)
+        joint = variances.mean(), variances.sum() ** 2
+        return [*grams, *_joint_kernels(grams)], PENALTY * np.append(variances, joint)
 
     def _targets(self, labels: Array) -> Array:
         shares = np.bincount(self.labels[self.anchors], minlength=self.n_classes)
@@ -142,9 +151,10 @@ def most_anchors(n_modalities: int, n_classes: int) -> int:
     return max(int(np.clip((ANCHOR_ENTRIES / n_modalities) ** 0.5, *ANCHOR_RANGE)), 3 * n_classes)
 
 
-def _by_modality(solutions: list[Array]) -> Array:
-    *alone, joint = solutions
-    return np.stack([np.hstack([own, joint]) for own in alone])
+def _joint_kernels(products: Array) -> tuple[Array, Array]:
+    """The sum of the modalities' inner products, and the sum of their products in pairs."""
+    total = products.sum(axis=0)
+    return total, total**2 - np.einsum("sim,sim->im", products, products)
 
 
 def even_sample(labels: Array, most: int) -> Array:

@@ -11,6 +11,7 @@ import numpy as np
 from fusionkit._typing import Array
 from fusionkit.engine.context import FitContext
 from fusionkit.engine.engine import relative
+from fusionkit.engine.ridge import Ridge
 from fusionkit.engine.state import State
 from fusionkit.estimators.reliability import fit_gains, log_shares, usual_gains
 from fusionkit.interfaces import Component
@@ -57,13 +58,13 @@ class LeastResidual(Decision):
 class ReadOut(Decision):
     """A calibrated sum of each modality's evidence, with gains fitted on held-out rows.
 
-    A modality gives three scores for each class: its class residual, its own ridge regression,
-    and its part in a ridge regression on all modalities. The gains are the same for all classes,
-    so they hold for classes that are enrolled later.
+    A modality gives four scores for each class: its own ridge regression, its parts in regressions
+    on all modalities and on their pairs, and its class residual. The gains are the same for all
+    classes, so they hold for classes that are enrolled later.
 
     Parameters
     ----------
-    gains : ndarray of shape (S, 3), optional
+    gains : ndarray of shape (S, 4), optional
         The factor on each of those scores. Fitting sets it, and the next two.
     size_gain : float
         The factor on the log of each class's size.
@@ -96,23 +97,25 @@ class ReadOut(Decision):
         return super().familiarity(state, logits - self.offsets) / np.maximum(remaining, 1e-100)
 
     def votes(self, state: State) -> Array:
-        own = ridge_scores(state)[:, :, 0]
+        ridge, similarities = _ridge(state)
+        own = ridge.own_scores(similarities)
         return np.where(own.any(axis=2), own.argmax(axis=2), -1)
 
 
-def ridge_scores(state: State) -> Array:
-    """(n, S, 2, C): each modality's own ridge scores, and its part in the joint ones."""
+def _ridge(state: State) -> tuple[Ridge, Array]:
+    """The dictionary's ridge regression, and the batch's similarities to its anchors."""
     ridge = state.atoms.dictionary.ridge(state.atoms.labels, state.atoms.n_classes)
-    return ridge.scores(ridge.similarities(state.problem.correlations, state.present))
+    return ridge, ridge.similarities(state.problem.correlations, state.present)
 
 
 def evidence(state: State) -> Array:
-    """(n, S, 3, C) the scores that `ReadOut` sums, times the quality weights."""
+    """(n, S, 4, C) the scores that `ReadOut` sums, times the quality weights."""
+    (ridge, similarities), weights = _ridge(state), relative(state.weights)
     residuals = state.class_residuals
     energies = np.maximum(state.problem.energies, 1e-100)[:, :, None]
     explained = (residuals.mean(axis=2, keepdims=True) - residuals) / energies
-    scores = np.concatenate([ridge_scores(state), explained[:, :, None]], axis=2)
-    return scores * relative(state.weights)[:, :, None, None]
+    scores = np.concatenate([ridge.scores(similarities, weights), explained[:, :, None]], axis=2)
+    return scores * weights[:, :, None, None]
 
 
 DECISIONS = {"read-out": ReadOut(), "residual": LeastResidual()}

@@ -13,8 +13,8 @@ KIND_SPREAD, MODALITY_SPREAD, OWN_SPREAD = 1.0, 0.3, 0.3
 
 
 def usual_gains(n_modalities: int) -> Array:
-    """(S, 3) gains to start from: for own ridge scores, joint ones, and class residuals."""
-    return np.tile([4 / n_modalities, 4, 4 / n_modalities], (n_modalities, 1))
+    """(S, 4) gains to start from: own, added and paired ridge scores, and class residuals."""
+    return np.tile([4 / n_modalities, 4, 0.5, 4 / n_modalities], (n_modalities, 1))
 
 
 def log_shares(labels: Array, n_classes: int) -> Array:

@@ -114,7 +114,7 @@ class PreprocessingLosses:
 def _ridge_scores(
     training: Training, kept: Array, rows: Array, candidates: Sequence[Sequence[Recipe]]
 ) -> list[Array]:
-    """Each candidate's (n, S, 2, C) scores for the held-out `rows`."""
+    """Each candidate's (n, S, 3, C) scores for the held-out `rows`."""
     rest, held_out = training[kept], training.batch[rows]
     shared: dict[Any, Any] = {}
     scores = []
@@ -124,7 +124,7 @@ def _ridge_scores(
         samples = preprocessor.transform(held_out)
         ridge = dictionary.ridge(rest.labels, len(training.classes))
         similarities = ridge.similarities(dictionary.correlate(samples), samples.present)
-        scores.append(ridge.scores(similarities))
+        scores.append(ridge.scores(similarities, samples.present))
     return scores
 
 

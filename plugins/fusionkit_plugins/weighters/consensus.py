@@ -80,4 +80,4 @@ class Consensus(fk.Weighter):
 def _scores_and_profiles(atoms: fk.Atoms, problem: fk.Problem) -> tuple[Array, Array]:
     ridge = atoms.dictionary.ridge(atoms.labels, atoms.n_classes)
     similarities = ridge.similarities(problem.correlations, problem.samples.present)
-    return ridge.scores(similarities)[:, :, 0], ridge.profiles(similarities).transpose(1, 0, 2)
+    return ridge.own_scores(similarities), ridge.profiles(similarities).transpose(1, 0, 2)
