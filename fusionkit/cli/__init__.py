@@ -6,11 +6,12 @@ from fusionkit.cli.console import Commands
 from fusionkit.cli.demo import demo
 from fusionkit.cli.evaluate import evaluate
 from fusionkit.cli.fit import fit
+from fusionkit.cli.new_plugin import new_plugin
 from fusionkit.cli.plugins import plugins
 from fusionkit.cli.predict import predict
 
 
-@click.group(cls=Commands, commands=[demo, evaluate, fit, plugins, predict])
+@click.group(cls=Commands, commands=[demo, evaluate, fit, new_plugin, plugins, predict])
 @click.version_option(package_name="scikit-fusionkit")
 def main() -> None:
     """Classify what several sensors observed at once, and learn which sensor to distrust."""

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
+import functools
+import gc
 import os
 import signal
 import sys
@@ -27,6 +30,11 @@ class Commands(click.Group):
             # Unwinding removes half-written scratch files.
             before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
             ctx.call_on_close(lambda: signal.signal(signal.SIGTERM, before))
+        # Importing scikit-learn and numba makes many objects and no garbage. Looking through
+        # them again and again, and once more at exit, would take a fifth of a short run.
+        ctx.call_on_close(functools.partial(gc.set_threshold, *gc.get_threshold()))
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
         with warnings.catch_warnings(), compile_notice(say):
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             try:

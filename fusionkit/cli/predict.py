@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import sys
+import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -48,8 +50,9 @@ def predict(
         check_output(output, data, [model])
         if output.suffix.lower() not in SUFFIXES:
             raise click.ClickException(f"Cannot write {output}. Use .csv, .tsv, .parquet or .json.")
-        _refuse_to_replace_data(output)
     fitted, keys = load_with_keys(model)
+    if output:
+        _refuse_to_replace_data(output, fitted, keys)
     batches = read_batches(data, like=fitted, remembered=keys, **reading)
     counts = {"rows": 0, "rejected": 0}
     frames = _counted(prediction_batches(fitted, batches, scheduler), counts)
@@ -65,15 +68,22 @@ def predict(
         say(f"Warning: {counts['rejected']:,} of {counts['rows']:,} rows are marked as rejected.")
 
 
-def _refuse_to_replace_data(output: Path) -> None:
-    """`-o *.csv`, or a forgotten name after -o, makes a data file the output."""
-    if output.is_file() and output.stat().st_size and output.suffix.lower() in (".csv", ".tsv"):
-        with output.open("rb") as file:
-            first, second = file.readline(), file.readline()
-        if second and b"confidence" not in first:
-            raise click.ClickException(
-                f"{output} holds a table other than predictions. Choose another name, or delete it."
-            )
+def _refuse_to_replace_data(output: Path, model: Any, keys: Any) -> None:
+    """A slip such as `-o *.csv` makes one of the data files the output."""
+    from fusionkit.io.options import ReadOptions
+    from fusionkit.io.reading import layout_of, open_table
+    from fusionkit.io.roles import assign_roles
+
+    if not output.is_file():
+        return
+    options = ReadOptions(remembered=keys)
+    with contextlib.suppress(ValueError), warnings.catch_warnings(action="ignore"):
+        table = open_table(output, options)
+        if {"confidence", "rejected"} <= {*table.names}:
+            return
+        if output.stem.lower() != "labels":
+            assign_roles([(output.stem, table)], options, layout_of(model))
+        raise click.ClickException(f"{output} holds data. Choose another name, or delete it.")
 
 
 def _counted(frames: Iterable[Any], counts: dict[str, int]) -> Iterator[Any]:

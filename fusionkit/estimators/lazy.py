@@ -87,7 +87,8 @@ class LazyExplanation:
     def compute(self, **options: Any) -> Explanation:
         """The whole `Explanation`, in this process's memory."""
         parts = dask.compute(*self._parts, **options)
-        joined = {"codes": Codes.concatenate([part.codes for part in parts]), "index": None}
+        codes = Codes.concatenate([part.codes for part in parts])
+        joined: dict[str, Any] = {"codes": codes, "index": None}
         if self._frame is not None:
             joined["index"] = parts[0].index.append([part.index for part in parts[1:]])
         for name, first in attrs.asdict(parts[0], recurse=False).items():
@@ -189,8 +190,8 @@ def _without_rows(result: Any) -> Any:
     if not isinstance(result, Explanation):
         return result[:0]
     fields = attrs.asdict(result, recurse=False).items()
-    rows = {k: v[:0] for k, v in fields if isinstance(v, np.ndarray | Codes) and k != "classes"}
-    return attrs.evolve(result, **rows)
+    rows: Any = {k: v[:0] for k, v in fields if isinstance(v, np.ndarray | Codes)}
+    return attrs.evolve(result, **rows | {"classes": result.classes})
 
 
 def _to_frame(part: Explanation, meta: Any) -> Any:

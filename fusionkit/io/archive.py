@@ -36,7 +36,7 @@ def write_archive(path: Path, manifest: dict[str, Any], arrays: Sequence[Array])
 
         def add(name: str, content: bytes | memoryview) -> None:
             digest.update(content)
-            archive.writestr(zipfile.ZipInfo(name), content)  # type: ignore[arg-type]
+            archive.writestr(zipfile.ZipInfo(name), content)
 
         add(MANIFEST, json.dumps(whole, allow_nan=False).encode())
         for number, array in enumerate(arrays):

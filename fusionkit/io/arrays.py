@@ -13,9 +13,9 @@ from scipy import sparse
 
 from fusionkit._typing import Array, Matrix
 from fusionkit.io.dataset import Dataset, KeyColumns
-from fusionkit.io.joining import numbered
 from fusionkit.io.matlab import read_mat
 from fusionkit.io.options import ReadOptions, fold
+from fusionkit.io.pairing import numbered
 from fusionkit.io.roles import left_out, model_names
 from fusionkit.io.spellings import as_array, rare_spellings, settle
 from fusionkit.layout import Layout
@@ -81,7 +81,7 @@ def _load(path: Path, matlab: bool) -> dict[str, Any]:
     try:
         if matlab:
             return read_mat(path)
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as file:
+        with path.open("rb") as raw, np.lib.npyio.NpzFile(raw, allow_pickle=False) as file:
             return {name: np.asarray(array) for name, array in file.items()}
     except (ImportError, MemoryError):
         raise
@@ -155,10 +155,10 @@ def _count(
     """The number of samples, where no key tells it."""
     shapes: Sequence[tuple[int, ...]] = [block.shape for block in blocks.values()]
     shared = [size for size in shapes[0] if all(size in shape for shape in shapes)]
+    if hint is not None and hint.size in shared:
+        return hint.size
     if not matlab or not shared:
         return shapes[0][0]
-    if hint is not None and max(hint.shape) in shared:
-        return max(hint.shape)
     widths = layout.widths if layout else ()
     return next((size for size in shared if size not in widths), shared[0])
 

@@ -37,7 +37,8 @@ def read_rows(roles: Roles, options: ReadOptions) -> Iterator[Rows]:
     style = _style(table, numeric, options)
     empty = True
     for frame in _read_ahead(table.batches(numeric, style)):
-        frame = _without_blank_rows(frame)
+        roles.n_rows += len(frame)
+        frame = _without_blank_rows(frame) if table.by_hand else frame
         if not len(frame):
             continue
         empty = False
@@ -125,7 +126,8 @@ def _with_numbers(
             raise ValueError(
                 f"{table.where(frame[ROW][place], column)}: {cell[:60]!r} is not a number. "
                 + (f"The decimal mark was taken to be {style.decimal!r}; see --decimal. " * marked)
-                + "Correct the cell, delete the row if it is not a sample, or --ignore the column."
+                + "Correct it, or delete the row if it is no sample. If the column is no feature, "
+                + "pass it as --id, --label, --groups or --ignore."
             )
     return frame.with_columns(numbers)
 

@@ -61,13 +61,15 @@ class DelimitedTable(Table):
             return None
         if quotes and (b' "' in block or block.count(b'"') % 2):
             return None
+        keyed = sum(map(bool, self.names)) > len(numeric)
         try:
             frame = pl.read_csv(
                 block,
                 has_header=False,
                 separator=self.separator,
                 schema={**self.head.schema, **dict.fromkeys(numeric, pl.Float64)},
-                null_values=dict.fromkeys(numeric, "NA"),
+                # With no key beside it, a row of NA would pass for a blank one.
+                null_values=dict.fromkeys(numeric, "NA") if keyed else None,
                 decimal_comma=commas,
             )
         except pl.exceptions.PolarsError:

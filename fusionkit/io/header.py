@@ -9,7 +9,7 @@ from fusionkit.io.options import ReadOptions, fold
 
 HEAD_ROWS = 100
 NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?")
-PANDAS_BLANK = re.compile(r"Unnamed: \d+|__index_level_0__")
+PANDAS_BLANK = re.compile(r"Unnamed: \d+|__index_level_0__|__null_dask_index__")
 
 
 def column_name(cell: str) -> str:

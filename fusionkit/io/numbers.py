@@ -30,15 +30,18 @@ class NumberStyle:
     def of(cls, cells: pl.Series, path: Path, comma_is_usual: bool) -> NumberStyle:
         """The style that reads the most of these cells."""
         frame = cells.to_frame("cell").select(tidy(pl.col("cell")))
-        if not frame["cell"].str.contains(",", literal=True).any():
+        text = frame["cell"]
+        if not comma_is_usual and not text.str.contains(",", literal=True).any():
             return cls()
-        unsure = frame["cell"].str.contains(EITHER_WAY)
+        unsure = text.str.contains(EITHER_WAY)
         sure = frame.filter(~unsure)
         points, commas = (sure.select(cls(m).parse(pl.col("cell")).count()).item() for m in ".,")
-        doubtful = frame["cell"].filter(unsure & frame["cell"].str.contains(","))
-        if points == commas and len(doubtful) and not comma_is_usual:
+        pointed, doubtful = (text.filter(unsure & text.str.contains(f"[{m}]")) for m in ".,")
+        # Where decimal commas are usual, 1.234 beside whole numbers may well be one of them.
+        odd = (pointed if points else pointed.clear()) if comma_is_usual else doubtful
+        if points == commas and len(odd):
             raise ValueError(
-                f"{path}: the comma in {doubtful[0]!r} may mark decimals or thousands. "
+                f"{path}: the mark in {odd[0]!r} may set off decimals or thousands. "
                 "Pass --decimal , or --decimal . to say which is the decimal mark."
             )
         decimal = "," if commas > points or (commas == points and len(doubtful)) else "."

@@ -98,7 +98,7 @@ def predictions(model: Any, data: Dataset) -> pl.DataFrame:
 
 
 def _column(labels: Array, classes: Any) -> pl.Series:
-    if labels.dtype.kind not in "OU":
+    if labels.dtype.kind not in "OSU":
         return pl.Series(labels)
     labels = labels.astype(str, copy=False)
     if len(known := np.sort(np.asarray(classes, str))):  # NumPy's text is slow to convert

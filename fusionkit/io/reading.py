@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -13,10 +14,11 @@ import polars as pl
 from fusionkit.io.cells import read_all_rows, read_rows
 from fusionkit.io.dataset import Dataset
 from fusionkit.io.delimited import DelimitedTable
-from fusionkit.io.joining import join, key_columns, numbered, refuse_repeats, views_of
+from fusionkit.io.joining import join, key_columns, views_of
 from fusionkit.io.options import ReadOptions, fold
+from fusionkit.io.pairing import numbered, refuse_repeats
 from fusionkit.io.roles import Roles, assign_roles
-from fusionkit.io.tables import ExcelTable, ParquetTable, Table
+from fusionkit.io.tables import ROW, ExcelTable, ParquetTable, Table
 from fusionkit.layout import Layout
 from fusionkit.messages import unknown
 
@@ -74,32 +76,38 @@ def read_batches(files: Files, *, like: Any = None, **options: Any) -> Iterator[
         yield read_data(named, like=like, labelled=False, **options)
         return
     [roles] = open_tables(named, settings, layout_of(like), labelled=False)
-    count, hashes = 0, []
+    count, skipped, hashes = 0, 0, []
     with _naming(roles.table.path):
         for rows in read_rows(roles, settings):
             if "id" in roles.keys:
                 hashes.append((ids := rows.keys["id"]).hash())
             else:
                 ids = numbered(len(rows.keys), count + 1)
+                skipped = rows.keys[ROW][-1] - roles.table.skip - count - len(ids)
             count += len(ids)
             yield Dataset(views_of(rows.matrices, [roles]), None, None, ids, key_columns([roles]))
+        if skipped:
+            warnings.warn(
+                f"{roles.table.path}: the ids do not count {skipped} blank rows.", stacklevel=2
+            )
         if hashes and (every := pl.concat(hashes)).n_unique() < count:
             twice = pl.col("id").hash().is_in(every.filter(every.is_duplicated()).implode())
             suspects = [rows.keys.filter(twice) for rows in read_rows(roles, settings)]
             refuse_repeats(roles, pl.concat(suspects))
 
 
+def open_table(path: Path, options: ReadOptions) -> Table:
+    """The table in a file, whose suffix tells its format."""
+    kind: Any = ParquetTable if path.is_dir() else TABLES.get(path.suffix.lower(), DelimitedTable)
+    with _naming(path):
+        return kind(path, options)
+
+
 def open_tables(
     named: Sequence[tuple[str, Path]], options: ReadOptions, layout: Layout | None, labelled: bool
 ) -> list[Roles]:
     """Each table with the roles of its columns."""
-    tables: list[tuple[str, Table]] = []
-    for name, path in named:
-        kind: Any = (
-            ParquetTable if path.is_dir() else TABLES.get(path.suffix.lower(), DelimitedTable)
-        )
-        with _naming(path):
-            tables.append((name, kind(path, options)))
+    tables = [(name, open_table(path, options)) for name, path in named]
     headers = list(dict.fromkeys(name for _, table in tables for name in table.names if name))
     if options.id and fold(options.id) not in map(fold, headers):
         raise ValueError(f"{unknown('id column', options.id, headers)} Name it with --id.")
@@ -137,6 +145,8 @@ def _named(files: Files) -> list[tuple[str, Path]]:
         if not (path.is_file() or path.is_dir()):
             problem = "is not a regular file" if path.exists() else "does not exist"
             raise FileNotFoundError(f"{path} {problem}.")
+        if path.is_dir() and not any(path.rglob("*.parquet")):
+            raise IsADirectoryError(f"{path} is a folder. Give its files, as in {path / '*.csv'}.")
     return named
 
 

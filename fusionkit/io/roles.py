@@ -16,6 +16,7 @@ from fusionkit.io.tables import Table
 from fusionkit.layout import Layout
 from fusionkit.messages import unknown
 
+RENAME = " A table can be given another name, as in NAME=FILE."
 Features = dict[str, str]  # each feature's name, with its column in the table's frames
 
 
@@ -28,6 +29,7 @@ class Roles:
     keys: dict[str, str]
     features: Features
     modalities: dict[str, Features] = attrs.Factory(dict)
+    n_rows: int = 0  # read so far, blank ones included
 
     @property
     def numeric(self) -> list[str]:
@@ -71,12 +73,12 @@ def model_names(given: Sequence[str], layout: Layout | None) -> list[str]:
     if layout is None:
         return list(given)
     known = {fold(name): name for name in layout.names} | {name: name for name in layout.names}
-    unnamed = [all(re.fullmatch(r"view\d+", n) for n in names) for names in (given, layout.names)]
+    unnamed = all(re.fullmatch(r"view\d+", name) for name in given)  # the cells of a .mat file
     strangers = [name for name in given if name not in known and fold(name) not in known]
-    if len(strangers) == len(given) == len(layout.names) and (len(given) == 1 or any(unnamed)):
+    if len(strangers) == len(given) == len(layout.names) and (len(given) == 1 or unnamed):
         return list(layout.names)
     if strangers:
-        raise ValueError(unknown("modality", strangers[0], layout.names))
+        raise ValueError(unknown("modality", strangers[0], layout.names) + RENAME)
     return [known.get(name) or known[fold(name)] for name in given]
 
 
@@ -120,8 +122,7 @@ def _split_keys(name: str, table: Table, options: ReadOptions) -> Roles:
 
 
 def _unnamed_ids(table: Table) -> str | None:
-    typed = table.head.dtypes[-1] != pl.String or table.path.suffix.lower() == ".parquet"
-    ends = [0, len(table.names) - 1] if typed else [0]  # in Parquet, pandas puts its index last
+    ends = [0] if table.by_hand else [0, len(table.names) - 1]  # pandas' index is last in Parquet
     unnamed = (str(place) for place in ends if not table.names[place])
     return next((column for column in unnamed if _filled(table.head[column])), None)
 
@@ -146,7 +147,9 @@ def _modalities(roles: Roles, alone: bool, layout: Layout | None) -> dict[str, F
         # The model's own columns decide, wherever their names tell the modalities apart.
         fitted = [fold(column) for columns in layout.columns.values() for column in columns]
         headers = {fold(header) for header in features}
-        if len({*fitted}) == len(fitted) and len(layout.columns) == len(layout.names):
+        prefixed = (f"{name}.{each}" for name, own in layout.columns.items() for each in own)
+        distinct = len({*fitted}) == len(fitted) and len(layout.columns) == len(layout.names)
+        if distinct and headers.isdisjoint(map(fold, prefixed)):
             held = [m for m, names in layout.columns.items() if headers & {*map(fold, names)}]
             if held:
                 return dict.fromkeys(held, features)
@@ -187,7 +190,7 @@ def _as_fitted(table: Table, name: str, features: Features, layout: Layout) -> F
             )
         return dict(zip(expected or features, features.values(), strict=True))
     loose = {fold(header): column for header, column in features.items()}
-    matched = {}
+    matched: Features = {}
     for wanted in expected:
         bare = fold(wanted).removeprefix(fold(name) + ".")
         column = features.get(wanted) or loose.get(fold(wanted)) or loose.get(bare)

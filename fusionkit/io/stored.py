@@ -30,6 +30,7 @@ STORED = {
     "kernel-embedding": "fusionkit.estimators.transforms:Embedding",
     "kernel-svm": "fusionkit.estimators.voters:KernelSVM",
     "layout": "fusionkit.layout:Layout",
+    "learned-atoms": "fusionkit.estimators.learned_atoms:LearnedAtoms",
     "least-residual": "fusionkit.estimators.decision:LeastResidual",
     "linear-kernel": "fusionkit.engine.kernels:Linear",
     "moments": "fusionkit.subspace.moments:Moments",
@@ -42,9 +43,11 @@ STORED = {
     "recipe": "fusionkit.estimators.recipes:Recipe",
     "rejection": "fusionkit.estimators.rejection:Rejection",
     "samples": "fusionkit.engine.dictionary:Samples",
+    "scored-atoms": "fusionkit.estimators.task_driven:ScoredAtoms",
     "scores": "fusionkit.subspace.embedding:Scores",
     "sparse-logistic": "fusionkit.estimators.voters:SparseLogistic",
     "symbolic-dynamics": "fusionkit.features.symbolic:SymbolicDynamics",
+    "task-driven-atoms": "fusionkit.estimators.task_driven:TaskDrivenAtoms",
     "training": "fusionkit.estimators.training:Training",
     "transform": "fusionkit.estimators.transforms:Transform",
     "wavelet-views": "fusionkit.features.wavelets:WaveletViews",
@@ -128,6 +131,7 @@ def restore(cls: type, fields: dict[str, Any]) -> Any:
     names = {field.alias: field.name for field in attrs.fields(cls)} if attrs.has(cls) else {}
     if any(name.startswith("__") for name in fields):
         raise ValueError("a field's name starts with two underscores")
+    value: Any
     if not (names or _tag(cls) or hasattr(cls, "set_params")):
         value = object.__new__(cls)  # a plain class, whose arguments cannot be told from its state
     else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,10 @@ class Table(abc.ABC):
     names: list[str]
     head: pl.DataFrame
     """The first rows of data."""
+    skip = 0
+    """How many rows lie above the data."""
+    by_hand = True
+    """Whether people lay such files out, and leave blank rows in them."""
     comma_is_usual = False
 
     @abc.abstractmethod
@@ -52,9 +57,18 @@ def text_frame(rows: Sequence[Sequence[str]], width: int) -> pl.DataFrame:
 class ParquetTable(Table):
     """A Parquet file, or a folder of them."""
 
+    by_hand = False
+
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self.path = path
-        self.scan = pl.scan_parquet(path.absolute(), glob=False)
+        parts = sorted(path.rglob("*.parquet"), key=_in_number_order) or [path]
+        self.scan = pl.scan_parquet([part.absolute() for part in parts], glob=False)
+        for place, name in reversed([*enumerate(self.scan.collect_schema())]):
+            unique = pl.nth(place).is_unique().all()
+            if not column_name(name) and not self.scan.select(unique).collect().item():
+                self.scan = self.scan.drop(
+                    pl.selectors.by_index(place)
+                )  # an index that starts again in each part
         names = self.scan.collect_schema().names()
         self.names = [column_name(name) for name in names]
         self.scan = self.scan.rename({name: str(place) for place, name in enumerate(names)})
@@ -65,6 +79,10 @@ class ParquetTable(Table):
         for frame in self.scan.collect_batches(chunk_size=1 + BATCH_CELLS // len(self.names)):
             yield frame.with_row_index(ROW, first)
             first += len(frame)
+
+
+def _in_number_order(path: Path) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(path))
 
 
 class ExcelTable(Table):

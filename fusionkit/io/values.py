@@ -107,7 +107,7 @@ def decode(node: Any, arrays: Sequence[Array]) -> Any:
 
 def _check_sizes(tag: str, fields: dict[str, Any]) -> None:
     """Counts decide what predicting allocates, and compiled loops trust the atoms' labels."""
-    if tag == "atoms" and len(labels := fields["labels"]):
+    if tag in ("atoms", "scored-atoms") and len(labels := fields["labels"]):
         known = labels.min() >= 0 and labels.max() < fields["n_classes"]
         if not known or len(labels) != fields["dictionary"].n_atoms:
             raise ValueError("the atoms' labels do not fit the dictionary")

@@ -123,7 +123,7 @@ def test_a_late_fault_leaves_the_old_predictions(monkeypatch):
     [
         ("m.fkm new.csv -o new.csv", "would change the input"),
         ("m.fkm new.csv -o m.fkm", "would change the input"),
-        ("m.fkm new.csv -o train.csv", "other than predictions"),
+        ("m.fkm new.csv -o train.csv", "train.csv holds data"),
         ("m.fkm new.csv -o out.xlsx", "Use .csv"),
         ("m.fkm new.csv --id serial", "Unknown id column"),
         ("train.csv new.csv", "not a fusionkit model"),

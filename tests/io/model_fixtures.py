@@ -15,6 +15,8 @@ from sklearn.pipeline import make_pipeline
 
 import fusionkit as fk
 from fusionkit.discovery import BASES, BUILT_IN
+from fusionkit.estimators.learned_atoms import LearnedAtoms
+from fusionkit.estimators.task_driven import TaskDrivenAtoms
 from fusionkit.io.archive import VERSION
 from fusionkit.io.values import Encoder
 from fusionkit.registry import make, registry
@@ -43,11 +45,11 @@ def families():
     """Unfitted models that between them hold every stored class, each with its kind of rows."""
     method, features = fk.make_method, fk.features
     halves = {"top": (0, 4, 0, 8), "whole": None}
-    models = {
-        name: (method(name), "views")
-        for name in ("auto", "src", "jsrc-w", "mtsrc-w", "femcc", "svm-sum", "slr-sum", "src-sum")
-    }
+    names = ["auto", "src", "hsrc", "jsrc-w", "mtsrc-w", "jdsrc", "rcr", "smbr-e", "femcc"]
+    models = {name: (method(name), "views") for name in [*names, "svm-sum", "slr-sum", "src-sum"]}
     return models | {
+        "learned": (method("jsrc", atoms=LearnedAtoms(per_class=2, rounds=2)), "views"),
+        "task-driven": (method("jsrc", atoms=TaskDrivenAtoms(per_class=2, steps=3)), "views"),
         "sparse": (method("jsrc"), "sparse"),
         "kernels": (
             fk.FusionClassifier(

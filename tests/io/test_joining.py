@@ -7,7 +7,7 @@ import pytest
 import fusionkit as fk
 from fusionkit.io import read_data
 
-pytestmark = pytest.mark.filterwarnings("ignore:Left out")
+pytestmark = pytest.mark.filterwarnings("ignore:.*left out")
 EYE = "id,a,b\n007,1,2\n008,3,4\n009,5,6\n"
 NOSE = "ID,c\n010,9\n008,8\n007,7\n"
 LABELS = "id,label\n010,w\n009,z\n008,y\n007,x\n"
@@ -40,6 +40,17 @@ def test_without_ids_rows_pair_by_order(files):
     data = read_data(files(eye="a\n1\n2\n", nose="a\n3\n4\n", labels="y\ncat\ndog\n"))
     assert (data.ids.to_list(), data.y.tolist()) == (["1", "2"], ["cat", "dog"])
     assert data.X["nose"].tolist() == [[3], [4]]
+
+
+def test_without_ids_a_blank_row_is_whatever_lines_the_tables_up(files):
+    labels = "label\nx\ny\nz\n"
+    gap = read_data(files(eye="a,b\n1,1\n,\n2,2\n3,3\n", labels=labels))
+    assert gap.X["eye"][:, 0].tolist() == [1, 2, 3]
+    missing = read_data(files(eye="a,b\n1,1\n,\n3,3\n", nose="c\n\n2\n3\n", labels=labels))
+    np.testing.assert_array_equal(missing.X["eye"][:, 0], [1, np.nan, 3])
+    np.testing.assert_array_equal(missing.X["nose"][:, 0], [np.nan, 2, 3])
+    with pytest.raises(ValueError, match=r"eye\.csv, row 4 follows a blank row"):
+        read_data(files(eye="a,b\n1,1\n,\n3,3\n", nose="c,d\n1,1\n2,2\n,\n"), labelled=False)
 
 
 def test_an_unnamed_index_is_the_id(files):
@@ -88,6 +99,7 @@ def model(files):
     [
         {"EYE": "B,A\n2,1\n", "nose": "c\n3\n"},
         {"wide": "Nose.C,eye.b,eye.a\n3,2,1\n"},
+        {"wide": "c,nose.c,eye.b,eye.a\n9,3,2,1\n"},
         {"flat": "c,b,a\n3,2,1\n"},
         {"eye": "eye.b,eye.a\n2,1\n", "nose": "nose.c\n3\n"},
     ],

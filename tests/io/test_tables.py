@@ -82,7 +82,8 @@ REFUSED = {
     CLEAN.replace("dög", '"dög'): "row 3 has a quote that never closes",
     CLEAN + "Total,,1,2,3\n": "row 6 holds totals",
     EUROPEAN.replace(";1200", ";1.200"): "'1.200' is not a number.*--decimal",
-    "label\ta\nx\t1,234\ny\t2,500\n": "'1,234' may mark decimals or thousands",
+    "label\ta\nx\t1,234\ny\t2,500\n": "'1,234' may set off decimals or thousands",
+    "label;a\nx;1.234\ny;987\n": "'1.234' may set off decimals or thousands",
     "1,2,3\n4,5,6\n": "--header-row",
 }
 
@@ -144,12 +145,26 @@ def frame():
     return pl.read_csv(CLEAN.encode(), schema_overrides={"id": pl.String})
 
 
+def test_a_row_of_na_is_a_sample_and_a_blank_row_is_not(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y\n1,2\nNA,NA\n,\n3,4\n")
+    with pytest.warns(UserWarning, match="do not count 1 blank"):
+        [batch] = read_batches(tmp_path / "a.csv")
+    np.testing.assert_array_equal(batch.X["a"][:, 0], [1, np.nan, 3])
+
+
 def test_parquet(tmp_path):
     frame().write_parquet(tmp_path / "a [1].parquet")
     assert_clean(read_data(tmp_path / "a [1].parquet"))
     indexed = pd.DataFrame(frame().drop("id").to_dict(as_series=False), frame()["id"].to_list())
     indexed.to_parquet(tmp_path / "indexed.parquet")
     assert_clean(read_data(tmp_path / "indexed.parquet"))
+
+
+def test_a_folder_of_parquet_parts_keeps_their_order(tmp_path):
+    for part in range(12):
+        rows = pd.DataFrame({"a.x": [2 * part, 2 * part + 1]})
+        rows.to_parquet(tmp_path / f"part.{part}.parquet", index=True)
+    assert read_data(tmp_path, labelled=False).X["a"].ravel().tolist() == [*range(24)]
 
 
 def workbook(path, **sheets):
