@@ -134,6 +134,11 @@ class Dictionary:
         pairs = zip(self.kernels, samples.matrices, strict=True)
         return np.column_stack([kernel.diagonal(rows) for kernel, rows in pairs]) * samples.present
 
+    @property
+    def atom_energies(self) -> Array:
+        """(N, S) the atoms' squared lengths."""
+        return self.derived("atom energies", lambda: self.energies(self.atoms))
+
     def gram_block(self, rows: Array, columns: Array, modalities: slice = slice(None)) -> Array:
         """(S, len(rows), len(columns)) inner products between atoms, or some `modalities`' only."""
         if self.grams is not None:
@@ -191,7 +196,7 @@ class Dictionary:
     def _top_eigenvalue(self, s: int) -> float:
         from scipy.sparse.linalg import LinearOperator, eigsh
 
-        diagonal = self.kernels[s].diagonal(self.atoms.matrices[s]) * self.atoms.present[:, s]
+        diagonal = self.atom_energies[:, s]
         if self.n_atoms == 1 or not diagonal.any():
             return float(diagonal.max())
 

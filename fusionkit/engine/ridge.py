@@ -135,7 +135,7 @@ class Ridge:
         return np.stack([*map(_solve, systems, penalties, repeat(self._targets(self.labels)))])
 
     def _systems(self) -> tuple[list[Array], Array]:
-        """Each modality's centred Gram matrix, then the `_joint_kernels`, with a penalty for each."""
+        """Each modality's centred Gram matrix, then the `_joint_kernels`; and their penalties."""
         grams = self._centred_grams()
         variances = self._variances(grams)
         joint = variances.mean(), variances.sum() ** 2

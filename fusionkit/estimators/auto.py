@@ -10,7 +10,6 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
-from fusionkit._typing import Array
 from fusionkit.engine.problem import DEFAULT_TOL
 from fusionkit.engine.ridge import even_sample
 from fusionkit.estimators.base import ComponentEstimator
@@ -98,7 +97,7 @@ class AutoFusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, Co
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Choose the settings and fit. Rows that share a value in `groups` are held out together."""
+        """Choose the settings and fit. Rows with one value in `groups` are held out together."""
         self.__dict__.pop("best_estimator_", None)
         return self._learn(Training.of(self._fit_views(X), y, groups))
 
@@ -114,12 +113,8 @@ class AutoFusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, Co
         outgrown = len(best.training_) + len(new) > 2 * best.n_calibrated_
         if outgrown and not any(recipe.precomputed for recipe in best.recipes_):
             return self._learn(best.training_.joined(new))
-        best._enrol(new)
+        self.classes_ = best._enrol(new).classes_
         return self
-
-    @property
-    def classes_(self) -> Array:
-        return self.best_estimator_.classes_
 
     def _learn(self, training: Training) -> Self:
         model = FusionClassifier(**self.get_params(deep=False)).set_params(
@@ -133,6 +128,7 @@ class AutoFusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, Co
         if hasattr(self, "feature_names_in_"):
             model.feature_names_in_ = self.feature_names_in_
         self.best_estimator_: FusionClassifier = model._learn(training)
+        self.classes_ = model.classes_
         return self
 
     def _choose(self, model: FusionClassifier, training: Training) -> Settings:

@@ -106,6 +106,6 @@ class Blueprint:
         if self.learner is not None:
             atoms = self.learner.learn(engine, context)
             context = attrs.evolve(context, dictionary=atoms.dictionary, labels=atoms.labels)
-        prior, solver = self.prior.fit(context), self.solver.fit(context)
+        prior, solver = (atoms.prior or self.prior).fit(context), self.solver.fit(context)
         check_pair(solver, prior)
         return attrs.evolve(engine, atoms=atoms, prior=prior, solver=solver), context

@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 
 from fusionkit._typing import Array
 from fusionkit.engine.atoms import AtomLearner
+from fusionkit.engine.engine import Engine
 from fusionkit.engine.problem import DEFAULT_TOL
 from fusionkit.engine.ridge import even_sample, most_anchors
 from fusionkit.estimators.base import ComponentEstimator
@@ -81,6 +82,8 @@ class FusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, Compon
         The other fitted parts.
     """
 
+    engine_: Engine
+    decision_: Decision
     _makers: ClassVar[dict[str, Callable[..., Any]]] = {
         "prior": make_prior,
         "weighter": make_weighter,
@@ -162,10 +165,8 @@ class FusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, Compon
         else:
             dictionary = blueprint.dictionary(training, self.preprocessor_)
         engine, context = blueprint.build(training, self.preprocessor_, dictionary)
-        weighter = self.engine_.weighter
-        weighter = weighter.enrolled(context) if hasattr(weighter, "enrolled") else weighter
-        self.engine_ = attrs.evolve(engine, weighter=weighter)
-        self.decision_: Decision = self.decision_.enrolled(training.labels, len(training.classes))
+        self.engine_ = attrs.evolve(engine, weighter=self.engine_.weighter.enrolled(context))
+        self.decision_ = self.decision_.enrolled(training.labels, len(training.classes))
         return self._remember(training)
 
     def _learn(self, training: Training, recipes: Sequence[Recipe] | None = None) -> Self:
@@ -199,8 +200,8 @@ class FusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, Compon
         check_number("alpha", self.alpha, above=True)
         check_number("tol", self.tol, above=True)
         parts = make_prior(self.prior), make_weighter(self.weighter), make_solver(self.solver)
-        settings = self.alpha, self.tol, self.occlusion, self.atoms
-        return Blueprint(recipes, *parts, *settings, self._max_atoms(training), self.n_jobs)
+        atoms = self.atoms, self._max_atoms(training)
+        return Blueprint(recipes, *parts, self.alpha, self.tol, self.occlusion, *atoms, self.n_jobs)
 
     def _max_atoms(self, training: Training) -> int | None:
         if self.max_atoms == "auto":

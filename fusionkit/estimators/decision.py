@@ -112,7 +112,8 @@ def evidence(state: State) -> Array:
     """(n, S, 4, C) the scores that `ReadOut` sums, times the quality weights."""
     (ridge, similarities), weights = _ridge(state), relative(state.weights)
     residuals = state.class_residuals
-    energies = np.maximum(state.problem.energies, 1e-100)[:, :, None]
+    usual = state.atoms.dictionary.atom_energies.mean(axis=0) + 1e-100
+    energies = np.maximum(state.problem.energies, usual)[:, :, None]
     explained = (residuals.mean(axis=2, keepdims=True) - residuals) / energies
     scores = np.concatenate([ridge.scores(similarities, weights), explained[:, :, None]], axis=2)
     return scores * weights[:, :, None, None]

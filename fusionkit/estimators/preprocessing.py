@@ -42,7 +42,7 @@ class Preprocessing(Component):
     whiten : float in [0, 1), default 0.5
         Damps the directions in which samples of one class differ. 0 leaves them alone.
     unit_length : bool
-        Scales each row to length 1. By default, under a linear or precomputed kernel.
+        Scales each row to length 1. By default, under a linear kernel.
     kernel : str or callable, default "exponential"
         "linear", "exponential" (``exp(-gamma * distance)``), "rbf", the name of any other
         scikit-learn kernel, or a function of two matrices. With "precomputed" the modality holds
@@ -115,14 +115,13 @@ def _recipe(
 ) -> Recipe:
     kernel = given.setdefault("kernel", "linear" if explicit else "exponential")
     _check(name, given)
-    counts = None in (given.get("scale"), given.get("whiten"), given.get("unit_length"))
-    counts = counts and _mostly_zero(matrix, present)
+    counts = _mostly_zero(matrix, present)
     as_given = counts or kernel in ("precomputed", "chi2", "additive_chi2")
-    defaults = {
+    defaults: dict[str, Any] = {
         "power": 1.0,
         "scale": "none" if as_given else "standard",
         "whiten": 0.0 if as_given or explicit else WHITEN,
-        "unit_length": counts or kernel in ("linear", "precomputed"),
+        "unit_length": kernel == "linear" or (counts and kernel != "precomputed"),
         "kernel_params": {},
     }
     return Recipe(name, **defaults | given)
@@ -174,4 +173,5 @@ def _precomputed(name: str, matrix: Matrix, present: Array) -> Embedding:
             f"The precomputed kernel of {name!r} is not symmetric. Put its columns in the order "
             "of its rows."
         )
-    return Embedding(None, used, positive_basis(gram))
+    typical = np.abs(gram.diagonal()).sum() / max(len(used), 1) or 1
+    return Embedding(None, used, positive_basis(gram) / np.sqrt(typical))

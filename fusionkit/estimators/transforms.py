@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import attrs
 import numpy as np
 from scipy import sparse
@@ -58,7 +60,7 @@ class Transform:
             rows = rows - self.centre
         if self.gain is not None:
             rows = rows * self.gain
-            values = rows.data if sparse.issparse(rows) else rows
+            values: Any = rows.data if sparse.issparse(rows) else rows
             np.clip(values, -FARTHEST, FARTHEST, out=values)
         if self.axes is not None:
             rows = rows - (rows @ self.axes * self.damping) @ self.axes.T

@@ -36,7 +36,8 @@ class Consensus(fk.Weighter):
     def fit(self, context: fk.FitContext) -> Self:
         if len(context.names) == 1 or not context.folds or context.training is None:
             return attrs.evolve(self, health=None)
-        seen, folds = [], []
+        seen = []
+        folds: list[Any] = []
         for fold in context.folds:
             columns, atoms = columns_of(context.training[fold.kept]), fold.engine.atoms
             parts = []

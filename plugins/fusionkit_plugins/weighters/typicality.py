@@ -69,10 +69,7 @@ def reading_signs(columns: Sequence[Columns], samples: fk.Samples) -> Array:
 
 def signs(columns: Sequence[Columns], problem: fk.Problem) -> Array:
     """(n, S, 4) the log distance to the nearest atom, then the `reading_signs`."""
-    dictionary = problem.dictionary
-    lengths = dictionary.derived(
-        "lengths", lambda: np.sqrt(np.maximum(dictionary.energies(dictionary.atoms).T, 1e-100))
-    )
+    lengths = np.sqrt(np.maximum(problem.dictionary.atom_energies.T, 1e-100), order="C")
     nearest = (problem.correlations.transpose(2, 0, 1) / lengths[:, None]).max(axis=2).T
     cosines = np.clip(nearest / np.sqrt(np.maximum(problem.energies, 1e-100)), 1e-300, 1 - 1e-6)
     return np.dstack([np.log(-np.log(cosines)), reading_signs(columns, problem.samples)])
