@@ -114,10 +114,12 @@ class Block:
             np.empty(room, np.intp),
             np.empty((room, n_modalities * (1 + goal.with_dense))),
         )
+        travel = 5 * tol * alpha * goal.slope / SINGLE_ROUNDING if dtype is np.float32 else np.inf
+        limits = int(max_iter), LEAST_RHO[dtype], travel
         kernel(dtype)(
             prox.function,
             _plain(prox.parameters),
-            Settings(alpha, alpha * prox.ridge, tol, prox.is_norm, int(max_iter), LEAST_RHO[dtype]),
+            Settings(alpha, alpha * prox.ridge, tol, prox.is_norm, *limits),
             grams,
             self.diagonals,
             _plain(correlations),

@@ -7,10 +7,13 @@ from fusionkit_plugins.solvers.compiled import subroutine
 from fusionkit_plugins.solvers.compiled.lanes import WIDTH, filled, load, store, total
 
 MEMORY = 5
+MOST_REACH = 300  # in plain steps
 
 
 @subroutine
-def extrapolate(out: Array, images: Array, errors: Array, products: Array, count: int) -> None:
+def extrapolate(
+    out: Array, images: Array, errors: Array, products: Array, count: int, squared_step: float
+) -> None:
     """Set `out` to the mix of recent images whose mixed error is least.
 
     The first `MEMORY` rows of `images` and `errors` are a ring that has taken `count` entries.
@@ -43,8 +46,17 @@ def extrapolate(out: Array, images: Array, errors: Array, products: Array, count
         whole += system[i, MEMORY]
     for i in range(size):
         system[i, MEMORY] = system[i, MEMORY] / whole if 0 < whole < np.inf else i == newest
+    jump = filled(images, 0)
     for at in range(0, length, WIDTH):
         mix = filled(images, 0)
         for i in range(size):
             mix += filled(images, system[i, MEMORY]) * load(images, i * length + at)
         store(out, at, mix)
+        mix -= load(images, newest * length + at)
+        jump += mix * mix
+    # Along a flat valley the errors cannot tell how far is too far.
+    if total(jump) > MOST_REACH**2 * squared_step:
+        share = filled(images, MOST_REACH * np.sqrt(squared_step / total(jump)))
+        for at in range(0, length, WIDTH):
+            plain = load(images, newest * length + at)
+            store(out, at, plain + share * (load(out, at) - plain))

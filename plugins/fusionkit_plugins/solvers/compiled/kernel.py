@@ -25,7 +25,7 @@ def kernel(dtype: type) -> Any:
     signature = types.void(
         PROX,
         double[::1],
-        numba.typeof(Settings(1.0, 1.0, 1.0, True, 1, 1.0)),
+        numba.typeof(Settings(1.0, 1.0, 1.0, True, 1, 1.0, 1.0)),
         real[:, :, ::1],
         double[:, ::1],
         double[:, :, ::1],

@@ -69,6 +69,15 @@ def _imbalance(before: Array, after: Array, rho: Array) -> float:
 
 
 @subroutine
+def _travel(moves: Array, atoms: Array, lengths: Array) -> float:
+    """The summed squares of the terms that a move adds to a gradient, to size its rounding."""
+    squares, travel = column_dots(moves, moves), 0.0
+    for j in range(len(squares)):
+        travel += squares[j] * (lengths[atoms[j]] / len(moves)) ** 2
+    return travel
+
+
+@subroutine
 def _restart(gradients: Array, correlations: Array, iterate: Array) -> None:
     """Set DENSE to zero, where the gradients are known exactly."""
     for s in range(len(gradients)):
@@ -113,8 +122,10 @@ def solve_sample(
             iterate[DENSE, s, j] = moves[s, j] = start[j, s] if sample.weights[s] > 0 else 0.0
             iterate[CORRELATIONS, s, j] = sample.correlations[s, atoms[j]]
 
-    factored, iterations, finishes, level, share = 0, 0, 0, 0.0, RHO_SHARE
+    factored, iterations, finishes, level, balanced, share = 0, 0, 0, 0.0, 0.0, RHO_SHARE
+    travel = 0.0
     while True:
+        travel += _travel(moves, atoms, lengths)
         if size:
             refresh(gradients, grams, sample.weights, atoms, moves, space)
         for s in range(n_modalities):
@@ -134,6 +145,8 @@ def solve_sample(
         live, typical, ratio = _summary(iterate, activity, atoms, lengths)
         worst = np.sqrt(worst / max(n_violators, 1) / (typical + 1e-300))
 
+        if np.isnan(worst):
+            return iterate, np.nan
         exhausted = iterations >= settings.max_iter
         if worst <= 10 * settings.tol or exhausted or not live:
             floor = alpha
@@ -144,15 +157,19 @@ def solve_sample(
             if not settings.is_norm:
                 error = max(error, worst * np.sqrt(n_violators / max(live, 1)))
             if exhausted or not error > settings.tol:
-                return iterate, error
+                return iterate, error if np.sqrt(travel) <= settings.most_travel else np.nan
 
         # Factors only grow. They are rebuilt when many atoms are idle, or rho is far off.
-        idle, wanted = size - live, max(share * ratio, settings.least_rho)
+        idle, wanted = size - live, max(share * ratio or balanced, settings.least_rho)
         finishing = n_violators <= FEW_VIOLATORS
         rebuild = not factored
-        if live and iterations < RHO_SETTLES:
+        if factored and iterations < RHO_SETTLES:
             crowded = idle >= WIDTH and idle > MOST_IDLE * size and n_violators > 0
-            rebuild = rebuild or (crowded and finishes < MOST_FINISHES) or not 1 / RHO_DRIFT < wanted / level < RHO_DRIFT
+            rebuild = (
+                rebuild
+                or (crowded and finishes < MOST_FINISHES)
+                or not 1 / RHO_DRIFT < wanted / level < RHO_DRIFT
+            )
         finishes += finishing
         kept = (
             drop_idle(iterate, atoms, activity) if rebuild and finishes <= MOST_FINISHES else size
@@ -165,13 +182,13 @@ def solve_sample(
             prox, parameters, alpha, iterate, kept, atoms[:size], gradients, sample.correlations
         )
         curvature = _trace(lengths, atoms[:size])
-        if not live:
+        if not live and not iterations:
             pull = column_dots(iterate[DUALS], iterate[DUALS])[0]
             wanted = np.sqrt(pull / (lengths[atoms[0]] * sample.energy))
-            wanted = level or max(wanted, settings.least_rho)
+            wanted = max(wanted, settings.least_rho)
         if rebuild:
             _restart(gradients, sample.correlations, iterate)
-            factored, level = 0, wanted
+            factored, level, travel = 0, wanted, 0.0
 
         for j in range(factored, size):
             rho[j] = wanted * lengths[atoms[j]]
@@ -190,5 +207,6 @@ def solve_sample(
             prox, parameters, settings, sample, space, iterate, curvature, rho, goal, most
         )
         iterations += count
-        if count == most and ratio > 0:
-            share = min(max(level * _imbalance(before, iterate, rho) / ratio, 1e-6), 50)
+        balanced = level * _imbalance(before, iterate, rho) if count >= most else level
+        if count >= most and ratio > 0:
+            share = min(max(balanced / ratio, 1e-6), 1e6)

@@ -96,7 +96,7 @@ def fill(
     if taken < len(atoms):
         scores = violations(prox, parameters, gradients, NEAR * alpha, atoms[:taken])
         for atom in range(len(scores)):
-            scores[atom] += 1e-300
+            scores[atom] = scores[atom] if scores[atom] > 0 else 1e-300  # even if NaN
         for j in range(taken):
             scores[atoms[j]] = 0.0
         take_best(scores, atoms[taken:])

@@ -84,7 +84,8 @@ def improve(
 ) -> tuple[Array, int]:
     """Iterate until the relative residual is under `goal`, or the set's own gap is closed.
 
-    Returns the move of DENSE, and the number of iterations, at most `most`.
+    Returns the move of DENSE, and the number of iterations, which stop at `most`
+    unless that one is discarded.
     """
     _, n_modalities, size = iterate.shape
     sparse, duals, dense = iterate[SPARSE], iterate[DUALS], iterate[DENSE]
@@ -106,12 +107,12 @@ def improve(
             store(point, at, load(sparse, at) + load(duals, at) * load(inverses, j))
 
     count, best = 0, np.inf
-    for iteration in range(1, most + 1):
+    for iteration in range(1, most + 2):
         for at in range(0, length, WIDTH):
             store(sparse, at, load(point, at))
         prox(sparse, steps, parameters)
         slot = count % MEMORY * length
-        squared_error = squared_scale = filled(point, 0)
+        squared_step = squared_error = squared_scale = filled(point, 0)
         for s in range(n_modalities):
             inverse = filled(point, 1 / (weights[s] or 1.0))
             for j in range(0, size, WIDTH):
@@ -128,12 +129,18 @@ def improve(
                 store(dense, at, load(origin, at) + load_double(vector, j))
                 miss = load(dense, at) - load(sparse, at)
                 store(images, slot + at, load(point, at) + filled(point, RELAXATION) * miss)
+                squared_step += miss * miss
                 miss, shrunk = load(roots, j) * miss, load(point, at) - load(sparse, at)
                 store(errors, slot + at, miss)
                 squared_error += miss * miss
                 squared_scale += load(rho, j) * shrunk * shrunk
         error, scale = total(squared_error), total(squared_scale)
-        done = iteration == most or (error <= goal**2 * scale and iteration > 1)
+        if count > 1 and error > best:  # a bad extrapolation: take the plain step instead
+            for at in range(0, length, WIDTH):
+                store(point, at, load(images, (count - 1) % MEMORY * length + at))
+            count = 0
+            continue
+        done = iteration >= most or (error <= goal**2 * scale and iteration > 1)
         if done or error <= settings.tol**2 * scale:
             for first in range(0, length, size):
                 for j in range(0, size, WIDTH):
@@ -145,13 +152,8 @@ def improve(
                 prox, parameters, settings, iterate, sample.energy, curvature, settings.alpha
             ):
                 break
-        if count > 1 and error > 2 * best:  # a bad extrapolation: take the plain step instead
-            for at in range(0, length, WIDTH):
-                store(point, at, load(images, (count - 1) % MEMORY * length + at))
-            count, best = 0, np.inf
-        else:
-            count, best = count + 1, min(best, error)
-            extrapolate(point, images, errors, products, count)
+        count, best = count + 1, error
+        extrapolate(point, images, errors, products, count, total(squared_step))
     for at in range(0, length, WIDTH):
         store(origin, at, load(dense, at) - load(origin, at))
     return origin, iteration

@@ -20,6 +20,7 @@ class Settings(NamedTuple):
     is_norm: bool
     max_iter: int
     least_rho: float  # below it, the factors' precision would not do
+    most_travel: float  # beyond it, rounding in the gradients would exceed the tolerance
 
 
 class Sample(NamedTuple):
