@@ -62,10 +62,13 @@ def fit(
     fk.save(model, output, keys=dataset.keys)
 
     widths = dict(zip(X.names, X.widths, strict=True))
+    chosen = getattr(model, "best_params_", {})
     if as_json:
         summary = {"method": method, "rows": len(X), "classes": classes, "modalities": widths}
-        click.echo(json.dumps({"model": str(output), **summary}))
+        click.echo(json.dumps({"model": str(output), **summary, "chosen": chosen}, default=repr))
     else:
         click.echo(f"Fitted {method} to {len(X):,} rows of {len(classes)} classes.")
         click.echo("Modalities: " + ", ".join(f"{name} ({n})" for name, n in widths.items()))
+        if chosen:
+            click.echo("Chosen: " + ", ".join(f"{key}={value}" for key, value in chosen.items()))
         click.echo(f"Saved {output}")

@@ -19,7 +19,7 @@ from fusionkit.io.options import ReadOptions
 from fusionkit.io.tables import ROW, Table, text_frame
 
 SEPARATORS = "\t;|,"  # a tie goes to the first, as commas may be decimal marks
-BLOCK_SIZE = 2**23
+BLOCK_SIZE = 2**24
 
 
 class DelimitedTable(Table):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import io
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
@@ -125,16 +124,15 @@ def write_frames(frames: Iterable[pl.DataFrame], file: IO[bytes], suffix: str) -
         separator = "\t" if suffix == ".tsv" else ","
         for number, frame in enumerate(frames):
             safe = pl.DataFrame([_inert(c) if c.dtype == pl.String else c for c in frame])
-            text = io.BytesIO()  # so that a closed pipe raises Python's own error
-            safe.write_csv(text, separator=separator, include_header=not number)
-            file.write(text.getbuffer())
+            if file.seekable():
+                safe.write_csv(file, separator=separator, include_header=not number)
+            else:  # through Python, whose error for a closed pipe callers can recognise
+                file.write(safe.write_csv(separator=separator, include_header=not number).encode())
 
 
 def _inert(cells: pl.Series) -> pl.Series:
     """Text with an apostrophe before whatever a spreadsheet would run as a formula."""
-    risky = cells.str.contains(FORMULA)
-    if not risky.any():
+    if "A" <= str(cells.min()) <= str(cells.max()) < "{":  # each starts with a letter
         return cells
-    return (
-        ("'" + cells).zip_with(risky & ~cells.str.contains(PLAIN_NUMBER), cells).alias(cells.name)
-    )
+    formulas = cells.str.contains(FORMULA) & ~cells.str.contains(PLAIN_NUMBER)
+    return ("'" + cells).zip_with(formulas, cells).alias(cells.name)
