@@ -1,3 +1,7 @@
+from . import evaluation as evaluation
+from . import features as features
+from . import io as io
+from . import testing as testing
 from . import validators as validators
 from ._typing import Array as Array
 from .datasets import load_digit_regions as load_digit_regions
@@ -11,8 +15,17 @@ from .engine.encode import encode as encode
 from .engine.problem import Problem as Problem
 from .engine.problem import take_rows as take_rows
 from .engine.state import State as State
+from .estimators.auto import AutoFusionClassifier as AutoFusionClassifier
 from .estimators.classifier import FusionClassifier as FusionClassifier
+from .estimators.decision import Decision as Decision
+from .estimators.decision_fusion import DecisionFusion as DecisionFusion
 from .estimators.explanation import Explanation as Explanation
+from .estimators.feature_fusion import FeatureFusion as FeatureFusion
+from .estimators.learned_atoms import LearnedAtoms as LearnedAtoms
+from .estimators.neighbors import FusedNeighborClassifier as FusedNeighborClassifier
+from .estimators.preprocessing import Preprocessing as Preprocessing
+from .estimators.task_driven import TaskDrivenAtoms as TaskDrivenAtoms
+from .evaluation.comparison import compare as compare
 from .hookspecs import hookimpl as hookimpl
 from .interfaces import Component as Component
 from .interfaces import Prior as Prior
@@ -20,6 +33,8 @@ from .interfaces import Projection as Projection
 from .interfaces import RowProx as RowProx
 from .interfaces import Solver as Solver
 from .interfaces import Weighter as Weighter
+from .io.model_file import load as load
+from .io.model_file import save as save
 from .memory import require_memory as require_memory
 from .messages import unknown as unknown
 from .registry import PluginWarning as PluginWarning
@@ -30,4 +45,6 @@ from .registry import make_projection as make_projection
 from .registry import make_solver as make_solver
 from .registry import make_weighter as make_weighter
 from .registry import register as register
+from .subspace.scatter import CovarianceProjection as CovarianceProjection
+from .subspace.scatter import Scatter as Scatter
 from .views import Views as Views

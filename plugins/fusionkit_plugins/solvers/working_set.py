@@ -29,7 +29,7 @@ class WorkingSet(fk.Solver):
         return prior.convex and owner is not fk.Prior and "row_prox" in vars(owner)
 
     def suits(self, problem: fk.Problem, prior: fk.Prior) -> bool:
-        return problem.occlusion is None and _plan(problem.dictionary, prior) is not None
+        return _plan(problem.dictionary, prior) is not None
 
     def solve(self, problem: fk.Problem, prior: fk.Prior, start: fk.Codes | None) -> fk.Codes:
         plan = _plan(problem.dictionary, prior)
