@@ -21,8 +21,9 @@ NAME = "The occlusion term"
 MOST_ROUNDS = 2000
 RELAXATION = 1.6
 FIRST_TOL = 1e-3  # of the plain problems, whose errors return magnified in the certificate
-INNER_SHARE, LEAST_SHARE = 1e-3, 1e-6
-STALLED = 0.8
+INNER_SHARE, LEAST_SHARE = 3e-3, 1e-6
+STALLED = 0.95
+RHO_SHARE, REBALANCED_ROUNDS = 0.6, (4, 9, 17, 33, 65)
 
 
 def check_occlusion(occlusion: float, dictionary: Dictionary, prior: Prior) -> None:
@@ -46,49 +47,50 @@ def solve_occluded(
     problem: Problem, prior: Prior, solver: Solver, occlusion: float, start: Codes | None
 ) -> Codes:
     """Minimise over the codes and the error together."""
-    dictionary, tol, rows = problem.dictionary, problem.tol, _rows(problem)
-    widths, waiting = _widths(dictionary), np.arange(len(problem))
+    tol, rows, waiting = problem.tol, _rows(problem), np.arange(len(problem))
     if start is None:
         start = solver.solve(attrs.evolve(problem, tol=FIRST_TOL), problem.bind(prior), None)
     codes = result = start
-    residual = rows - _fitted(dictionary, codes)
+    # The splitting keeps its own copy of the residual, and `pull`, the loss's slope there.
+    residual = rows - _fitted(problem.dictionary, codes)
     pull = np.clip(residual, -occlusion, occlusion)
-    # The splitting's penalty follows the loss's mean slope: 1 where nothing is occluded.
-    slopes = _sums(pull * residual, widths) / np.maximum(_sums(residual**2, widths), 1e-300)
-    rho = np.where(slopes > 0, slopes, 1)
-    point = residual + pull / np.repeat(rho, widths, axis=1)
-    inner, best, least = FIRST_TOL, np.inf, max(LEAST_SHARE * tol, 1e-12)
+    rho, inner, best = _mean_slope(problem, residual, pull), FIRST_TOL, np.inf
     for round_ in range(1, MOST_ROUNDS + 1):
-        wide, bound = np.repeat(rho, widths, axis=1), problem.bind(prior)
-        scaled_pull = np.clip(point / (1 + wide), -occlusion / wide, occlusion / wide)
-        target = rows - point + 2 * scaled_pull
+        if round_ in REBALANCED_ROUNDS:
+            rho = np.clip(RHO_SHARE * _mean_slope(problem, residual, pull), rho / 10, rho * 10)
+        target, bound = rows - residual + pull / rho, problem.bind(prior)
         plain = attrs.evolve(_with_rows(problem, target), weights=problem.weights * rho, tol=inner)
         codes = solver.solve(plain, bound, codes)
-        fitted = _fitted(dictionary, codes)
-        miss = target - fitted - scaled_pull
-        pull = np.clip(wide * (target - fitted), -occlusion, occlusion)
-        gap = _gap(problem, bound, codes, occlusion, rows, fitted, pull)
-        if gap is None:
-            squares = [_weighted(problem, part**2) for part in (wide * miss, pull)]
+        fitted = _fitted(problem.dictionary, codes)
+        miss = rows - fitted - residual
+        dual = np.clip(pull + rho * miss, -occlusion, occlusion)
+        gap = error = _gap(problem, bound, codes, occlusion, rows, fitted, dual)
+        if error is None:
+            squares = _weighted(problem, (rho * miss) ** 2), _weighted(problem, dual**2)
             error = np.maximum(np.sqrt(squares[0] / np.maximum(squares[1], 1e-300)), inner)
-        else:
-            error = gap
+        point = residual + pull / rho + RELAXATION * miss
+        pull = np.clip(point * rho / (1 + rho), -occlusion, occlusion)
+        residual = point - pull / rho
+
         stop = (error <= tol) | ~codes.converged | (round_ == MOST_ROUNDS)
         if stop.any():
-            gaps = np.full(len(error), np.nan) if gap is None else gap
-            final = attrs.evolve(codes, gap=gaps, converged=error <= tol)
+            gap = np.full(len(error), np.nan) if gap is None else gap
+            final = attrs.evolve(codes, gap=gap, converged=error <= tol)
             result = result.with_rows(waiting[stop], final[stop])
+            problem, codes, waiting = problem[~stop], codes[~stop], waiting[~stop]
+            rows, residual, pull, rho = (part[~stop] for part in (rows, residual, pull, rho))
         if stop.all():
             break
-        point += RELAXATION * miss
-        if stop.any():
-            going = ~stop
-            problem, codes, waiting = problem[going], codes[going], waiting[going]
-            rows, point, rho = rows[going], point[going], rho[going]
         typical = float(np.median(error[~stop]))
-        inner /= 10 if typical > STALLED * best else 1
-        inner, best = max(min(inner, INNER_SHARE * typical), least), min(best, typical)
+        inner = min(inner / (10 if typical > STALLED * best else 1), INNER_SHARE * typical)
+        inner, best = max(inner, LEAST_SHARE * tol, 1e-12), min(best, typical)
     return result
+
+
+def _mean_slope(problem: Problem, residual: Array, pull: Array) -> Array:
+    """(n, 1) the loss's slope over the residual, on average: 1 where nothing is occluded."""
+    slopes = _weighted(problem, pull * residual) / (_weighted(problem, residual**2) + 1e-300)
+    return np.where(slopes > 0, slopes, 1)[:, None]
 
 
 def _gap(
@@ -112,13 +114,11 @@ def _gap(
     return relative_gap(loss + problem.alpha * prior.value(codes.toarray()), dual)
 
 
-def _sums(rows: Array, widths: list[int]) -> Array:
-    """(n, S) sums over each modality's features."""
-    return np.add.reduceat(rows, np.cumsum(widths) - widths, axis=1)
-
-
 def _weighted(problem: Problem, rows: Array) -> Array:
-    return (problem.weights * _sums(rows, _widths(problem.dictionary))).sum(axis=1)
+    """(n,) the weighted sum over all features."""
+    widths = _widths(problem.dictionary)
+    sums = np.add.reduceat(rows, np.cumsum(widths) - widths, axis=1)
+    return (problem.weights * sums).sum(axis=1)
 
 
 def _widths(dictionary: Dictionary) -> list[int]:

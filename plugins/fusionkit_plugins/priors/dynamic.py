@@ -26,7 +26,7 @@ class Dynamic(KnowsClasses, fk.Prior):
         sets it from the training labels.
     """
 
-    n_sets: int = attrs.field(default=10, validator=fk.validators.count())
+    n_sets: int = attrs.field(default=5, validator=fk.validators.count())
     labels: tuple[int, ...] | None = attrs.field(default=None, converter=as_labels, repr=False)
     convex: ClassVar[bool] = False
 

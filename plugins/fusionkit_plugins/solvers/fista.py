@@ -7,7 +7,13 @@ import numpy as np
 
 import fusionkit as fk
 from fusionkit import Array
-from fusionkit_plugins.solvers.iterative import Iteration, iterate, lengths, relative_residual
+from fusionkit_plugins.solvers.iterative import (
+    Iteration,
+    iterate,
+    lengths,
+    relative_residual,
+    weight_levels,
+)
 
 
 @attrs.frozen
@@ -35,7 +41,9 @@ class _Descent(Iteration):
     def __init__(self, problem: fk.Problem, prior: fk.Prior, codes: Array) -> None:
         super().__init__(problem, prior, codes)
         self.point, self.age = codes, np.zeros(len(codes))
-        self.step = 1 / (float((problem.weights * problem.dictionary.top_eigenvalues).max()) or 1)
+        # A local minimum depends on the step, which then must not depend on the other rows.
+        weights = problem.weights if prior.convex else 2 ** weight_levels(problem).max()
+        self.step = 1 / (float((weights * problem.dictionary.top_eigenvalues).max()) or 1)
 
     def advance(self, count: int) -> Array:
         problem, step = self.problem, self.step

@@ -2,6 +2,7 @@
 
 import abc
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
@@ -46,8 +47,7 @@ def iterate(
     certified = prior.dual_norm(codes) is not None or prior.conjugate(codes) is not None
     errors = np.zeros(len(problem))
     # The prox takes one step for all rows, so rows share a block only with their like.
-    largest = problem.weights.max(axis=1)
-    levels = np.ceil(np.log2(np.where(largest > 0, largest, 1)))
+    levels = weight_levels(problem)
     for level in np.unique(levels):
         alike = np.flatnonzero(levels == level)
         for rows in np.array_split(alike, -(-len(alike) // BLOCK_ROWS)):
@@ -56,7 +56,7 @@ def iterate(
                 last = done + CHECK_EVERY >= max_iter
                 error = state.advance(min(CHECK_EVERY, max_iter - done))
                 if certified and (last or error.min() <= CERTIFY_WITHIN * problem.tol):
-                    error = state.gap()
+                    error = cast(Array, state.gap())
                 stop = (error <= problem.tol) | last
                 if stop.any():
                     codes[rows[stop]], errors[rows[stop]] = state.codes[stop], error[stop]
@@ -65,6 +65,12 @@ def iterate(
                     rows = rows[~stop]
                     state.keep(~stop)
     return fk.Codes.from_dense(codes, errors if certified else np.nan, errors <= problem.tol)
+
+
+def weight_levels(problem: fk.Problem) -> Array:
+    """(n,) the least power of two that bounds each row's weights, as its exponent."""
+    largest = problem.weights.max(axis=1)
+    return np.ceil(np.log2(np.where(largest > 0, largest, 1)))
 
 
 def lengths(codes: Array) -> Array:

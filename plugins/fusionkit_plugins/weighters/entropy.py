@@ -26,7 +26,7 @@ class Entropy(fk.Weighter):
         The most alternations.
     """
 
-    temperature: float = attrs.field(default=0.1, validator=fk.validators.number(above=True))
+    temperature: float = attrs.field(default=1.0, validator=fk.validators.number(above=True))
     rounds: int = attrs.field(default=3, validator=fk.validators.count())
     acts_on: ClassVar[Literal["coding", "decision", "penalty"]] = "penalty"
 
