@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from fusionkit._typing import Array, Matrix
-from fusionkit.engine.kernels import Kernel, Linear
+from fusionkit.engine.kernels import Kernel, Linear, Radial
 from fusionkit.engine.ridge import Ridge
 
 GRAM_CACHE_BYTES = 400e6
@@ -234,14 +234,19 @@ class Dictionary:
 
     def _product(self, s: int, left: Samples, right: Samples, out: Array) -> Array:
         rows, columns = left.matrices[s], right.matrices[s]
-        if not (left.present[:, s].any() and right.present[:, s].any()):
+        kernel, in_rows, in_columns = self.kernels[s], left.present[:, s], right.present[:, s]
+        n_rows, n_columns = np.count_nonzero(in_rows), np.count_nonzero(in_columns)
+        if not (n_rows and n_columns):
             out[:] = 0
-        elif self.kernels[s] == Linear() and not (
-            sparse.issparse(rows) or sparse.issparse(columns)
-        ):
+        elif isinstance(kernel, Linear) and type(rows) is type(columns) is np.ndarray:
             np.matmul(rows, columns.T, out=out)
+        elif isinstance(kernel, Radial) and right is self.atoms:
+            squares = self.derived(("squares", s), lambda: Linear().diagonal(columns))
+            out[:] = kernel(rows, columns, squares)
         else:
-            out[:] = self.kernels[s](rows, columns)
-        out[~left.present[:, s]] = 0
-        out[:, ~right.present[:, s]] = 0
+            out[:] = kernel(rows, columns)
+        if n_rows < len(in_rows):
+            out[~in_rows] = 0
+        if n_columns < len(in_columns):
+            out[:, ~in_columns] = 0
         return out

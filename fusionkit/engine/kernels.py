@@ -44,12 +44,14 @@ class Radial:
     name: str
     gamma: float
 
-    def __call__(self, left: Matrix, right: Matrix) -> Array:
+    def __call__(self, left: Matrix, right: Matrix, right_squares: Array | None = None) -> Array:
         linear = Linear()
-        values = linear(left * -2.0, right)
+        right_squares = linear.diagonal(right) if right_squares is None else right_squares
+        values = linear(left, right)  # with left as right, BLAS computes only half
+        values *= -2
         # Lengths are shaved so that equal rows are exactly 0 apart: a root magnifies rounding.
         values += linear.diagonal(left)[:, None] * (1 - ROUNDING)
-        values += linear.diagonal(right) * (1 - ROUNDING)
+        values += right_squares * (1 - ROUNDING)
         np.maximum(values, 0, out=values)
         if self.name == "exponential":
             np.sqrt(values, out=values)

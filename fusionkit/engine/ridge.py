@@ -170,6 +170,7 @@ def even_sample(labels: Array, most: int) -> Array:
 def _solve(gram: Array, penalty: float, targets: Array) -> Array:
     from scipy import linalg
 
-    system = gram + penalty * np.eye(len(gram))
+    system = gram.copy()
+    system.flat[:: len(gram) + 1] += penalty
     factor = linalg.cho_factor(system.T, overwrite_a=True, check_finite=False)
     return linalg.cho_solve(factor, targets, check_finite=False)

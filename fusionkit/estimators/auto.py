@@ -29,7 +29,7 @@ from fusionkit.estimators.training import Training
 from fusionkit.interfaces import Prior, Solver, Weighter
 from fusionkit.registry import make_prior, make_solver, make_weighter
 
-TUNING_ROWS = 800
+TUNING_ROWS = 600
 
 
 def _make_prior(prior: str | Prior | None, /, **params: Any) -> Prior:

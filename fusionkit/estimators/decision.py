@@ -39,7 +39,8 @@ class Decision(Component, abc.ABC):
 
     def familiarity(self, state: State, logits: Array) -> Array:
         """(n,) how much each sample resembles a known class; rejection sets a threshold on it."""
-        return logits.max(axis=1) - logits.mean(axis=1)
+        known = np.bincount(state.atoms.labels, minlength=logits.shape[1]) > 0
+        return logits.max(axis=1) - logits[:, known].mean(axis=1)
 
 
 @attrs.frozen
@@ -88,13 +89,19 @@ class ReadOut(Decision):
         return attrs.evolve(self, offsets=self.size_gain * log_shares(labels, n_classes))
 
     def logits(self, state: State) -> Array:
-        return np.einsum("iskc,sk->ic", evidence(state), self.gains) + self.offsets
+        # A sum over fewer modalities is smaller, and left alone would be far too timid.
+        scores = np.einsum("iskc,sk->ic", evidence(state), self.gains)
+        return scores / np.sqrt(self._remaining(state))[:, None] + self.offsets
 
     def familiarity(self, state: State, logits: Array) -> Array:
-        # Judged by the modalities that remain, so that a failed one does not make a stranger.
+        # Made up in full for the modalities that are gone, so that a fault makes no stranger.
+        return super().familiarity(state, logits - self.offsets) / np.sqrt(self._remaining(state))
+
+    def _remaining(self, state: State) -> Array:
+        """(n,) the share of all reliability that lies in modalities which have not failed."""
         weights, reliability = relative(state.weights), self.gains.sum(axis=1)
-        remaining = weights / (weights + FAILED) @ reliability / reliability.sum()
-        return super().familiarity(state, logits - self.offsets) / np.maximum(remaining, 1e-100)
+        working = weights * (1 + FAILED) / (weights + FAILED)
+        return np.maximum(working @ reliability / reliability.sum(), 1e-100)
 
     def votes(self, state: State) -> Array:
         ridge, similarities = _ridge(state)

@@ -24,12 +24,15 @@ class Explanation:
         What `predict` gives.
     confidence : ndarray of shape (n,)
         The probability of the best class.
+    familiarity : ndarray of shape (n,)
+        How much the row resembles a known class. `false_reject_rate` sets a threshold on it.
     rejected : ndarray of shape (n,)
         Whether the label is not to be trusted.
     reasons : ndarray of shape (n,)
-        Why a row was rejected; empty text for the others.
+        "unknown class", "empty code" or "no modality"; empty text for a row that is not rejected.
     weights : ndarray of shape (n, S)
-        The factor on each modality's squared error, over the row's largest. 0 where absent.
+        The factor on each modality's squared error and other scores, over the row's largest. 0
+        where absent.
     votes : masked array of shape (n, S)
         Each modality's own label, masked where it has none.
     residuals : ndarray of shape (n, S, C)
@@ -44,6 +47,7 @@ class Explanation:
 
     labels: Array
     confidence: Array
+    familiarity: Array
     rejected: Array
     reasons: Array
     weights: Array

@@ -17,7 +17,7 @@ from fusionkit.estimators.explanation import Explanation
 from fusionkit.estimators.labels import with_rejections
 from fusionkit.estimators.partitioned import accepts_dask
 from fusionkit.estimators.pipeline import Pipeline
-from fusionkit.estimators.rejection import REASONS
+from fusionkit.estimators.rejection import REASONS, UNKNOWN
 from fusionkit.memory import require_memory
 from fusionkit.views import Views
 
@@ -76,23 +76,25 @@ class PredictionMixin:
         )
 
         def parts(state: State, logits: Array, reasons: Array) -> tuple[Array, ...]:
-            voting = state.problem.weights > 0
-            votes = pipeline.decision.votes(state)
-            verdict = logits.argmax(axis=1), softmax(logits).max(axis=1), reasons
+            decision = pipeline.decision
             return (
-                *verdict,
+                logits.argmax(axis=1),
+                softmax(logits).max(axis=1),
+                np.where(reasons > UNKNOWN, 0, decision.familiarity(state, logits)),
+                reasons,
                 relative(state.weights),
-                np.where(voting, votes, -1),
+                np.where(state.problem.weights > 0, decision.votes(state), -1),
                 state.class_residuals,
             )
 
         codes: list[Codes] = []
-        best, confidence, reasons, weights, votes, residuals = pipeline.gather(
+        best, confidence, familiarity, reasons, weights, votes, residuals = pipeline.gather(
             views, quality, parts, codes
         )
         return Explanation(
             labels=with_rejections(self.classes_, best, reasons > 0, self.reject_label),
             confidence=confidence,
+            familiarity=familiarity,
             rejected=reasons > 0,
             reasons=REASONS[reasons],
             weights=weights,

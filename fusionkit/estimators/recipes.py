@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 import attrs
@@ -9,14 +10,14 @@ import numpy as np
 from scipy import linalg, sparse
 
 from fusionkit._typing import Array, Matrix
-from fusionkit.engine.dictionary import dense
 from fusionkit.engine.kernels import Linear, Pairwise, Radial
 from fusionkit.engine.ridge import even_sample
-from fusionkit.estimators.transforms import Embedding, Transform, unit_rows
+from fusionkit.estimators.transforms import Embedding, Transform
 from fusionkit.memory import require_memory
 
 RADIAL = "exponential", "rbf"
 MOST_ROWS = 5000  # to estimate means, spreads and the within-class scatter
+GAMMA_ROWS = 150
 MOST_AXES = 1000
 MOST_LANDMARKS = 1000
 NEGLIGIBLE = 1e-10
@@ -51,34 +52,29 @@ class Recipe:
             job = f"Making the sparse modality {self.name!r} dense"
             require_memory(24 * np.prod(matrix.shape), job, 'Use scale="none" and whiten=0.')
         used = used[even_sample(labels[used], MOST_ROWS)]
-        rows = attrs.evolve(transform, unit_length=False)(matrix[used], peaks[used])
-        if self.scale != "none":
-            centre, gain = _scaling(rows, by_column=self.scale == "standard")
-            transform = attrs.evolve(transform, centre=centre, gain=gain)
-            rows = (rows - centre) * gain
+        if (key := (self.name, self.power, self.scale, densify)) not in shared:
+            rows = attrs.evolve(transform, unit_length=False)(matrix[used], peaks[used])
+            shared[key] = _Scaled.of(rows, labels[used], self.scale)
+        scaled = shared[key]
+        transform = attrs.evolve(transform, centre=scaled.centre, gain=scaled.gain)
         if self.whiten:
-            if (key := (self.name, self.power, self.scale)) not in shared:
-                shared[key] = _scatter(rows, labels[used])
-            axes, variances = shared[key]
+            axes, variances = scaled.scatter
             damping = 1 - 1 / np.sqrt(1 + self.whiten / (1 - self.whiten) * variances)
             transform = attrs.evolve(transform, axes=axes, damping=damping)
-            rows = rows - (rows @ axes * damping) @ axes.T
-        return self._with_kernel(transform, rows)
-
-    def _with_kernel(self, transform: Transform, rows: Matrix) -> Transform:
         if self.kernel in ("linear", "precomputed"):
             return transform
-        if self.unit_length:
-            rows = unit_rows(rows, dense(abs(rows).max(axis=1)).ravel())
+        used = used[even_sample(labels[used], GAMMA_ROWS if plain else MOST_LANDMARKS)]
+        return self._with_kernel(transform, transform(matrix[used], peaks[used]))
+
+    def _with_kernel(self, transform: Transform, rows: Matrix) -> Transform:
         if self.kernel in RADIAL:
             gamma = self.kernel_params.get("gamma") or _usual_gamma(rows, self.kernel)
             return attrs.evolve(transform, kernel=Radial(self.kernel, float(gamma)))
         kernel = Pairwise(self.kernel, self.kernel_params)
-        landmarks = rows[:: -(-len(rows) // MOST_LANDMARKS)]
-        gram = kernel(landmarks, landmarks)
+        gram = kernel(rows, rows)
         values = linalg.eigvalsh(gram)
         if values[0] < -1e-8 * abs(values[-1]):  # no inner product, so its positive part serves
-            embedding = Embedding(kernel, landmarks, positive_basis(gram))
+            embedding = Embedding(kernel, rows, positive_basis(gram))
             return attrs.evolve(transform, embedding=embedding, unit_length=True)
         factor = 1 / float(gram.diagonal().mean() or 1)
         return attrs.evolve(transform, kernel=attrs.evolve(kernel, factor=factor))
@@ -89,6 +85,27 @@ def positive_basis(gram: Array) -> Array:
     values, vectors = linalg.eigh(gram)
     kept = values > NEGLIGIBLE * np.abs(values).max(initial=0)
     return vectors[:, kept] / np.sqrt(values[kept]) if kept.any() else np.zeros((len(gram), 1))
+
+
+@attrs.frozen(eq=False, slots=False)
+class _Scaled:
+    """Rows after scaling, which every strength of whitening can start from."""
+
+    rows: Matrix
+    labels: Array
+    centre: Array | None = None
+    gain: Array | None = None
+
+    @classmethod
+    def of(cls, rows: Matrix, labels: Array, scale: str) -> _Scaled:
+        if scale == "none":
+            return cls(rows, labels)
+        centre, gain = _scaling(rows, by_column=scale == "standard")
+        return cls((rows - centre) * gain, labels, centre, gain)
+
+    @cached_property
+    def scatter(self) -> tuple[Array, Array]:
+        return _scatter(self.rows, self.labels)
 
 
 def _scaling(rows: Array, by_column: bool) -> tuple[Array, Array]:

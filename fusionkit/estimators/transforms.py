@@ -72,12 +72,6 @@ class Transform:
             rows[peaks == 0] = 0
         return unit_rows(rows, np.ones(len(peaks))) if self.unit_length else rows
 
-    @property
-    def learned(self) -> bool:
-        """Whether any step depends on the training rows."""
-        steps = self.precomputed, self.centre, self.gain, self.axes, self.embedding
-        return self.kernel != Linear() or any(step is not None for step in steps)
-
 
 @attrs.frozen(eq=False)
 class Preprocessor:

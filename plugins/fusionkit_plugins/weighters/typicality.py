@@ -14,6 +14,7 @@ NORMAL_RANGE = 2.5, 50, 97.5  # percentiles
 EVEN_ODDS_AT = 2.2  # a sign this many times as far out as the normal range is as likely a fault
 STEEPNESS = 3.5
 LEAST_RANGE = 0.02
+FLOORS = np.array([1e-24, 1e-12])
 MOST_ROWS = 5000
 ENTRIES_AT_ONCE = 2**20
 
@@ -41,16 +42,14 @@ class Columns:
 
     def signs(self, rows: Any) -> Array:
         """(n, 3) each row's log spread (flat when dead), offset (drift) and log size (noise)."""
-        signs = []
+        sums = []
         for block in _blocks(rows, self.peak):
             scores = (block - self.means) * self.gains
-            spread, size = (
-                block.var(axis=1),
-                np.einsum("ij,ij->i", scores, scores) / len(self.means),
-            )
-            logs = np.log([spread + 1e-24, size + 1e-12]) / 2
-            signs.append(np.column_stack([logs[0], scores.mean(axis=1), logs[1]]))
-        return np.concatenate(signs)
+            block -= block.sum(axis=1, keepdims=True) / len(self.means)
+            sums.append([np.vecdot(block, block), scores.sum(axis=1), np.vecdot(scores, scores)])
+        signs = np.concatenate(sums, axis=1).T / len(self.means)
+        signs[:, ::2] = np.log(signs[:, ::2] + FLOORS) / 2
+        return signs
 
 
 def columns_of(samples: fk.Samples) -> tuple[Columns, ...]:
@@ -119,4 +118,5 @@ def _blocks(rows: Any, peak: float) -> Any:
     step = max(1, ENTRIES_AT_ONCE // rows.shape[1])
     for start in range(0, max(rows.shape[0], 1), step):
         block = rows[start : start + step]
-        yield np.clip((block.toarray() if sparse.issparse(block) else block) / peak, -1e30, 1e30)
+        block = (block.toarray() if sparse.issparse(block) else block) / peak
+        yield np.minimum(np.maximum(block, -1e30, out=block), 1e30, out=block)
