@@ -12,6 +12,7 @@ from fusionkit.estimators.decision import Decision
 
 REASONS = np.array(["", "unknown class", "empty code", "no modality"])
 UNKNOWN, EMPTY_CODE, NO_MODALITY = 1, 2, 3
+DIMINISHING = 0.6  # the last fifth of the atoms adds less familiarity than the fifth before it
 
 
 @attrs.frozen
@@ -41,7 +42,7 @@ class Rejection:
         scores = context.held_out.stack(familiarity)
         threshold = np.quantile(scores, rate, method="weibull")
         if thinner.held_out is not None:
-            threshold += np.mean(scores - thinner.held_out.stack(familiarity))
+            threshold += DIMINISHING * np.mean(scores - thinner.held_out.stack(familiarity))
         return cls(float(threshold))
 
     def reasons(self, state: State, decision: Decision, logits: Array) -> Array:
