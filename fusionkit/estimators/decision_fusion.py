@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags, gen_batches, get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.extmath import softmax
 
 from fusionkit._typing import Array, Matrix
 from fusionkit.estimators.base import ComponentEstimator
 from fusionkit.estimators.inputs import ViewsInputMixin, class_labels
-from fusionkit.estimators.labels import with_rejections
-from fusionkit.estimators.partitioned import accepts_dask
+from fusionkit.estimators.probabilities import ProbabilitiesMixin
 from fusionkit.estimators.voters import KernelSVM, SparseLogistic, column_variances
 from fusionkit.messages import unknown
 from fusionkit.registry import make_method
-from fusionkit.views import Batch
+from fusionkit.views import Batch, Views
 
 VOTERS = {"svm": KernelSVM, "slr": SparseLogistic}
 SCALES = "views", "columns", None
-BATCH_ROWS = 2048
 
 
 def _make_voter(estimator: Any, **params: Any) -> Any:
@@ -33,7 +30,7 @@ def _make_voter(estimator: Any, **params: Any) -> Any:
     return make_method(estimator, **params)
 
 
-class DecisionFusion(ViewsInputMixin, ClassifierMixin, ComponentEstimator):
+class DecisionFusion(ViewsInputMixin, ProbabilitiesMixin, ClassifierMixin, ComponentEstimator):
     """Fits a classifier to each modality, and picks the class with the most probability in sum.
 
     A modality is left out of the rows in which it is missing or all zero, in fitting too.
@@ -95,31 +92,6 @@ class DecisionFusion(ViewsInputMixin, ClassifierMixin, ComponentEstimator):
                 self.estimators_[s] = voter.fit(self._prepared(s, matrix), labels[rows])
         return self
 
-    @accepts_dask
-    def predict(self, X: Any) -> Array:
-        """The label of each row."""
-        probabilities, rejected = self._pooled(X)
-        if self.reject_label is None and rejected.any():
-            warnings.warn(
-                f"{np.count_nonzero(rejected)} of {len(rejected)} rows were rejected, as no "
-                "modality could vote, and got the most frequent class. Set reject_label to mark "
-                "them.",
-                stacklevel=3,
-            )
-        best = probabilities.argmax(axis=1)
-        return with_rejections(self.classes_, best, rejected, self.reject_label)
-
-    @accepts_dask
-    def predict_proba(self, X: Any) -> Array:
-        """(n, C) means over the modalities. A row with none gets the classes' frequencies."""
-        return self._pooled(X)[0]
-
-    @accepts_dask
-    def decision_function(self, X: Any) -> Array:
-        """(n, C) log probabilities; with two classes, the (n,) log odds of the second."""
-        scores = np.log(np.maximum(self.predict_proba(X), 1e-300))
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
-
     def _new_voter(self) -> Any:
         """An unfitted classifier, whose class weights follow the labels to their positions."""
         voter = _make_voter(self.estimator)
@@ -138,20 +110,15 @@ class DecisionFusion(ViewsInputMixin, ClassifierMixin, ComponentEstimator):
         matrix.indices, matrix.indptr = matrix.indices.astype("i4"), matrix.indptr.astype("i4")
         return matrix
 
-    def _pooled(self, X: Any) -> tuple[Array, Array]:
-        views = self._match_views(X)
-        total = np.zeros((len(views), len(self.classes_)))
-        for rows in gen_batches(len(views), BATCH_ROWS) if len(views) else ():
-            batch = Batch.of(views[rows], self.layout_.widths, rows.start)
-            for s, (voter, present) in enumerate(
-                zip(self.estimators_, batch.present.T, strict=True)
-            ):
-                if voter is not None and present.any():
-                    matrix = self._prepared(s, batch.matrices[s][present])
-                    total[rows][present] += _vote(voter, matrix, len(self.classes_))
-        silent = total.sum(axis=1) == 0
-        total[silent] = self.class_counts_
-        return total / total.sum(axis=1, keepdims=True), silent & (len(self.classes_) > 1)
+    def _odds(self, views: Views, first_row: int) -> Array:
+        batch, n_classes = Batch.of(views, self.layout_.widths, first_row), len(self.classes_)
+        if n_classes == 1:  # nothing was fitted
+            return batch.present.any(axis=1, keepdims=True).astype(float)
+        total = np.zeros((len(views), n_classes))
+        for s, (voter, rows) in enumerate(zip(self.estimators_, batch.present.T, strict=True)):
+            if voter is not None and rows.any():
+                total[rows] += _vote(voter, self._prepared(s, batch.matrices[s][rows]), n_classes)
+        return total
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

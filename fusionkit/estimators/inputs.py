@@ -89,12 +89,9 @@ class ViewsInputMixin:
         """New data as `Views` in the training layout."""
         check_is_fitted(self)
         views = as_views(X)
+        if views is None and self.modalities is None and not hasattr(self, "feature_names_in_"):
+            views = _by_headers(X, self.layout_)
         if views is None:
-            if self.modalities is None and len(self.layout_.names) > 1:
-                raise ValueError(
-                    f"Got one table, but the model was fitted on {', '.join(self.layout_.names)}. "
-                    "Pass Views, or a dict of matrices by modality."
-                )
             views = self._cut(X, reset=False)
         return self.layout_.match(views)
 
@@ -126,6 +123,36 @@ class ViewsInputMixin:
         tags = super().__sklearn_tags__()  # type: ignore[misc]
         tags.input_tags.sparse = True
         return tags
+
+
+def _by_headers(table: Any, layout: Layout) -> Views | None:
+    """One table's modalities, as its column names tell them; None for a sole, nameless one."""
+    headers = [str(header) for header in getattr(table, "columns", ())]
+    own = layout.columns.get(layout.names[0], ()) if len(layout.names) == 1 else ()
+    prefixes = tuple(f"{name}." for name in layout.names)
+    prefixed = any(header.startswith(prefixes) for header in headers)
+    if own and headers and (set(own) == set(headers) or not prefixed):
+        return Views([table])
+    if not prefixed:
+        if len(layout.names) == 1:
+            return None
+        raise ValueError(
+            f"Got one table, but the model was fitted on {', '.join(layout.names)}. Pass Views, "
+            "a dict of matrices by modality, or a frame with modality.feature columns."
+        )
+    found: dict[str, list[Any]] = {}
+    for header, column in zip(headers, table.columns, strict=True):
+        if "." in header:
+            known = (name for name in layout.names if header.startswith(f"{name}."))
+            name = max(known, key=len, default=header.partition(".")[0])
+            if name not in layout.names:
+                raise ValueError(f"Column {header!r}: {unknown('modality', name, layout.names)}")
+            found.setdefault(name, []).append(column)
+    views = Views({name: table[columns] for name, columns in found.items()})
+    for name, whole in views.columns.items():
+        if set(whole).isdisjoint(layout.columns.get(name, ())):
+            views.columns[name] = tuple(header.removeprefix(f"{name}.") for header in whole)
+    return views
 
 
 def _positions(name: str, columns: Any, headers: list[Any], width: int) -> slice | list[int]:

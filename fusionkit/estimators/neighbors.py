@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
 from fusionkit._typing import Array
-from fusionkit.estimators.labels import with_rejections
-from fusionkit.estimators.partitioned import accepts_dask
+from fusionkit.estimators.probabilities import ProbabilitiesMixin
 from fusionkit.estimators.projecting import ProjectingEstimator
 from fusionkit.interfaces import Projection
 from fusionkit.subspace.gallery import UNSEEN, Gallery, shares
+from fusionkit.views import Views
 
 CALIBRATION_ROWS = 200
 SHARPNESSES = np.geomspace(0.5, 16, 11)
-BATCH_ROWS = 2048
 
 
-class FusedNeighborClassifier(ClassifierMixin, ProjectingEstimator):
+class FusedNeighborClassifier(ProbabilitiesMixin, ClassifierMixin, ProjectingEstimator):
     """Fuses the modalities as `FeatureFusion` does, and takes the label of the nearest row.
 
     Nearness is the cosine, over the modalities that the sample has.
@@ -78,38 +76,9 @@ class FusedNeighborClassifier(ClassifierMixin, ProjectingEstimator):
         self.sharpness_ = _sharpness(self.gallery_)
         return self
 
-    @accepts_dask
-    def predict(self, X: Any) -> Array:
-        """The label of each row."""
-        parts = [(odds.argmax(axis=1), rejected) for odds, rejected in self._batches(X)]
-        best, rejected = map(np.concatenate, zip(*parts, strict=True))
-        if self.reject_label is None and rejected.any():
-            warnings.warn(
-                f"{np.count_nonzero(rejected)} of {len(best)} rows were rejected for holding no "
-                "usable modality, and got the most frequent class. Set reject_label to mark them.",
-                stacklevel=3,
-            )
-        return with_rejections(self.classes_, best, rejected, self.reject_label)
-
-    @accepts_dask
-    def predict_proba(self, X: Any) -> Array:
-        """(n, C) probabilities. A row with no modality gets the classes' frequencies."""
-        return np.concatenate([odds for odds, _ in self._batches(X)])
-
-    @accepts_dask
-    def decision_function(self, X: Any) -> Array:
-        """(n, C) log probabilities; with two classes, the (n,) log odds of the second."""
-        scores = np.log(np.maximum(self.predict_proba(X), 1e-300))
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
-
-    def _batches(self, X: Any) -> Iterator[tuple[Array, Array]]:
-        views = self._match_views(X)
-        for start in range(0, max(1, len(views)), BATCH_ROWS):
-            scores = self.embedding_.project(views[start : start + BATCH_ROWS], start)
-            distances = self.gallery_.distances(scores)
-            odds, rejected = shares(distances, self.sharpness_), distances.min(axis=1) == UNSEEN
-            odds[rejected] = self.class_counts_ / self.class_counts_.sum()
-            yield odds, rejected
+    def _odds(self, views: Views, first_row: int) -> Array:
+        distances = self.gallery_.distances(self.embedding_.project(views, first_row))
+        return shares(distances, self.sharpness_) * (distances.min(axis=1, keepdims=True) < UNSEEN)
 
 
 def _sharpness(gallery: Gallery) -> float:

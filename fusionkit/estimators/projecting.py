@@ -14,7 +14,7 @@ from fusionkit._typing import Array
 from fusionkit.estimators import order_search
 from fusionkit.estimators.base import ComponentEstimator
 from fusionkit.estimators.inputs import ViewsInputMixin, class_labels, per_row
-from fusionkit.estimators.partitioned_fit import is_partitioned, partitioned_source
+from fusionkit.estimators.partitioned import is_partitioned
 from fusionkit.interfaces import Projection
 from fusionkit.messages import unknown
 from fusionkit.registry import make_projection
@@ -62,7 +62,9 @@ class ProjectingEstimator(ViewsInputMixin, ComponentEstimator):
                 delattr(self, name)
         targets = functools.partial(_targets, needs_labels=needs_labels)
         if is_partitioned(X):
-            return partitioned_source(self, X, y, targets, reset)
+            from fusionkit.estimators.partitioned.fitting import DaskSource
+
+            return DaskSource.of(self, X, y, targets, reset)
         views = self._fit_views(X) if reset else self._match_views(X)
         return LocalSource.of(views, targets(y, views), self.layout_.widths)
 

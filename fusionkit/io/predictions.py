@@ -47,7 +47,7 @@ def _on_cluster(model: Any, pieces: Iterable[Dataset], address: str) -> Iterator
     try:
         from distributed import Client
 
-        from fusionkit.estimators.lazy import shipped
+        from fusionkit.estimators.partitioned.predicting import shipped
     except ImportError:
         raise ImportError("--scheduler needs Dask, from the extra 'dask'.") from None
 

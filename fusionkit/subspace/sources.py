@@ -1,4 +1,4 @@
-"""Training rows, in this process or in Dask partitions, behind the same few operations."""
+"""Training rows, wherever they are held, behind the same few operations."""
 
 from __future__ import annotations
 
@@ -84,23 +84,6 @@ class LocalSource(Source):
 
     def fold(self, work: Work, merge: Callable[[Any, Any], Any]) -> Any:
         return work(self.views, self.y, 0)
-
-
-@attrs.frozen(eq=False)
-class DaskSource(Source):
-    """Each of `parts` is a delayed (views, y, first row)."""
-
-    parts: list[Any]
-
-    def fold(self, work: Work, merge: Callable[[Any, Any], Any]) -> Any:
-        import dask
-
-        shared = dask.delayed(lambda part: work(*part), traverse=False)
-        level = [shared(part) for part in self.parts]
-        while len(level) > 1:
-            merged = list(map(dask.delayed(merge), level[::2], level[1::2]))
-            level = merged + level[2 * len(merged) :]
-        return level[0].compute()
 
 
 def stacked(parts: tuple[Any, ...]) -> Any:

@@ -151,7 +151,7 @@ def test_dask_frames(dask_client):
 
     with pytest.raises(ValueError, match="index of y"):
         fk.FeatureFusion("dmicc").fit(frames, pd.Series(y)[::-1])
-    with pytest.raises(ValueError, match="different numbers of rows"):
+    with pytest.raises(ValueError, match=r"y has \d+ rows, but there are"):
         fk.FeatureFusion("dmicc").fit(frames, y[1:])
 
 

@@ -85,7 +85,7 @@ def test_nothing_is_read_before_compute_and_mismatches_are_refused(model):
     lazy = model.predict(X)
     with pytest.raises(RuntimeError, match="read"):
         lazy.compute(scheduler="sync")
-    with pytest.raises(ValueError, match="'b' has shape"):
+    with pytest.raises(ValueError, match="'b' has 44 rows, but there are 45"):
         model.predict(X | {"b": X["b"][1:]})
     with pytest.raises(NotFittedError):
         fk.make_method("jsrc").predict(X)
