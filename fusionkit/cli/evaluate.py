@@ -13,6 +13,7 @@ from fusionkit.cli.options import (
     OUTPUT,
     DataFiles,
     check_output,
+    check_replaceable,
     data_options,
     json_option,
     set_option,
@@ -52,6 +53,7 @@ def evaluate(
 
     if report:
         check_output(report, data)
+        check_replaceable(report, ".html", ".htm")
     models = {name: make_method(name, **settings) for name in methods}
     dataset = read_data(data, **reading)
     assert dataset.y is not None

@@ -11,12 +11,11 @@ from fusionkit.cli.options import (
     OUTPUT,
     DataFiles,
     check_output,
+    check_replaceable,
     data_options,
     json_option,
     set_option,
 )
-
-DATA_SUFFIXES = {".csv", ".tsv", ".parquet", ".xlsx", ".npz", ".mat"}
 
 
 @click.command()
@@ -39,10 +38,7 @@ def fit(
     with modality.feature columns, or one .npz or .mat file.
     """
     check_output(output, data)
-    if output.suffix.lower() in DATA_SUFFIXES:  # as after a slip such as `-o *.csv`
-        raise click.ClickException(
-            f"{output} is named like data. Call the model {output.stem}.fkm."
-        )
+    check_replaceable(output, ".fkm")
 
     from sklearn.utils.validation import has_fit_parameter
 

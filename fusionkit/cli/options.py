@@ -103,3 +103,11 @@ def check_output(output: Path, data: DataFiles, others: Iterable[Path] = ()) -> 
             raise click.ClickException(
                 f"Writing {output} would change the input {path}. Choose another name."
             )
+
+
+def check_replaceable(output: Path, *suffixes: str) -> None:
+    """Refuse to replace a file of another kind, as after a slip such as `-o *.csv`."""
+    if output.is_file() and output.suffix.lower() not in ("", *suffixes):
+        raise click.ClickException(
+            f"{output} exists, and is not a {suffixes[0]} file. Choose another name, or delete it."
+        )

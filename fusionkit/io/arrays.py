@@ -34,7 +34,10 @@ def read_arrays(path: Path, options: ReadOptions, layout: Layout | None, labelle
     """The samples in one file. Vectors are keys, and everything larger is a modality."""
     matlab = path.suffix.lower() == ".mat"
     ignored = {fold(name) for name in options.ignore}
-    arrays = {k: v for k, v in _load(path, matlab).items() if fold(k) not in ignored}
+    arrays = _load(path, matlab)
+    if labelled:
+        options.check_ignored(arrays)
+    arrays = {name: value for name, value in arrays.items() if fold(name) not in ignored}
     names = {role: _key_name(path, arrays, role, options, labelled) for role in options.keys}
     keys = {
         role: _key_values(path, name, arrays[name])

@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from fusionkit._typing import Array
-from fusionkit.io.numbers import MISSING, NumberStyle, tidy
+from fusionkit.io.header import NUMBER
+from fusionkit.io.numbers import MISSING, TRUTHS, NumberStyle, tidy
 from fusionkit.io.options import ReadOptions
 from fusionkit.io.roles import Roles
 from fusionkit.io.tables import ROW, Table
@@ -21,11 +22,15 @@ UNTIDY = "^$|^ | $|[^ -~]"
 
 @attrs.frozen(eq=False)
 class Rows:
-    """Checked rows of one table. `keys` has `ROW`, and a column of text for each role."""
+    """Checked rows of one table.
+
+    `keys` has `ROW`, and a column of text for each role. `unused` has the columns left out.
+    """
 
     roles: Roles
     keys: pl.DataFrame
     matrices: dict[str, Array]
+    unused: pl.DataFrame
 
     def where(self, place: int) -> str:
         return self.roles.table.where(self.keys[ROW][int(place)])
@@ -49,7 +54,7 @@ def read_rows(roles: Roles, options: ReadOptions) -> Iterator[Rows]:
             name: _matrix(frame, table, name, list(features.values()))
             for name, features in roles.modalities.items()
         }
-        rows = Rows(roles, keys, matrices)
+        rows = Rows(roles, keys, matrices, frame[[*roles.unused.values()]])
         _check_keys(rows)
         yield rows
     if empty:
@@ -62,7 +67,10 @@ def read_all_rows(roles: Roles, options: ReadOptions) -> Rows:
     matrices = {
         name: np.concatenate([part.matrices[name] for part in parts]) for name in roles.modalities
     }
-    return Rows(roles, pl.concat([part.keys for part in parts]), matrices)
+    keys, unused = (
+        pl.concat(each) for each in zip(*((p.keys, p.unused) for p in parts), strict=True)
+    )
+    return Rows(roles, keys, matrices, unused)
 
 
 def _read_ahead(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -116,13 +124,16 @@ def _with_numbers(
                 f"{table.where(frame[ROW][0], column)} holds a list. Give each number a column."
             )
     cells = frame.select(tidy(pl.col(texts).cast(pl.String)))
+    words = pl.all().str.to_lowercase()
+    is_flag = words.is_in([*TRUTHS, *MISSING]).all()  # as spreadsheets export TRUE and FALSE
+    cells = cells.select(pl.when(is_flag).then(words.replace(TRUTHS)).otherwise(pl.all()))
     numbers = cells.select(style.parse(pl.col(column)).alias(column) for column in texts)
     for column in texts:
         unread = numbers[column].is_null() & ~cells[column].str.to_lowercase().is_in(MISSING)
         if unread.any():
             place = unread.arg_true()[0]
             cell = str(frame[column][place])
-            marked = any(mark in cell for mark in ".,") and not any(map(str.isalpha, cell))
+            marked = bool(NUMBER.fullmatch(cell.strip()))
             raise ValueError(
                 f"{table.where(frame[ROW][place], column)}: {cell[:60]!r} is not a number. "
                 + (f"The decimal mark was taken to be {style.decimal!r}; see --decimal. " * marked)
@@ -143,7 +154,8 @@ def _matrix(frame: pl.DataFrame, table: Table, name: str, columns: list[str]) ->
             fault = "has no value" if np.isnan(matrix[place, column]) else "is infinite"
             raise ValueError(
                 f"{table.where(frame[ROW][place], columns[column])} {fault}. Fill it in, or empty "
-                f"all of {name!r} in that row to leave the modality out for that sample."
+                f"all of {name!r} in that row to leave the modality out for that sample. If the "
+                "column is no feature, pass it as --ignore."
             )
     return matrix
 

@@ -8,6 +8,7 @@ import attrs
 import polars as pl
 
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
+TRUTHS = {"true": "1", "false": "0"}
 EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # such as 1,234
 
 

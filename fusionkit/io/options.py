@@ -2,11 +2,13 @@
 
 import codecs
 import unicodedata
+from collections.abc import Collection
 
 import attrs
 from attrs.validators import in_, optional
 
 from fusionkit.io.dataset import KeyColumns
+from fusionkit.messages import unknown
 
 
 def fold(name: str) -> str:
@@ -80,3 +82,9 @@ class ReadOptions:
         layers = attrs.asdict(self.remembered), attrs.asdict(given)
         named = {role: name for layer in layers for role, name in layer.items() if name}
         return {"id": "id", "label": "label"} | named
+
+    def check_ignored(self, names: Collection[str]) -> None:
+        """Refuse a misspelt `ignore`, which would leave its column among the features."""
+        for name in self.ignore:
+            if fold(name) not in map(fold, names):
+                raise ValueError(unknown("name to ignore", name, names))

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from fusionkit._typing import Array
 from fusionkit.io.cells import Rows
-from fusionkit.io.options import ReadOptions
+from fusionkit.io.options import ReadOptions, fold
 from fusionkit.io.roles import Roles
 from fusionkit.io.spellings import loosely, settle
 from fusionkit.io.tables import ROW
+
+FEWEST_IDS = 5  # fewer whole numbers may agree by chance
 
 
 def pair(tables: Sequence[Rows], options: ReadOptions) -> tuple[pl.Series, list[Array]]:
@@ -66,21 +71,40 @@ def _by_position(tables: Sequence[Rows]) -> list[Array]:
 
 
 def _refuse_hidden_ids(tables: Sequence[Rows]) -> None:
-    """A column that numbers the samples would leak their order, and hide a wrong pairing."""
-    seen: dict[str, Array] = {}
+    """A column that names the samples may show that the rows do not pair by order."""
+    holders = Counter(fold(header) for rows in tables for header in rows.roles.features)
+    seen: dict[str, list[Any]] = {}
     for rows in tables:
-        for name, features in rows.roles.modalities.items():
-            matrix = rows.matrices[name]
-            for feature, values in zip(features, matrix.T, strict=True):
-                if len(values) < 5 or values[0] % 1 or len(np.unique(values)) < len(values):
-                    continue
-                ordered = np.sort(values)
-                shared = seen.setdefault(feature, ordered)
-                if shared is not ordered and np.array_equal(shared, ordered):
+        for header, values, is_feature in _columns(rows):
+            if holders[fold(header)] > 1 and len(values) >= (FEWEST_IDS if is_feature else 2):
+                own = values.tolist()
+                first = seen.setdefault(fold(header), own)
+                if first is not own and _clash(first, own, is_feature):
                     raise ValueError(
-                        f"The column {feature!r} of {rows.roles.table.path} seems to name the "
-                        f"samples. Pass --id {feature} to join on it, or --ignore {feature}."
+                        f"The column {header!r} of {rows.roles.table.path} seems to name the "
+                        f"samples. Pass --id {header} to join on it, or --ignore {header}."
                     )
+
+
+def _columns(rows: Rows) -> Iterator[tuple[str, Array, bool]]:
+    """Each column's name and values, and whether it is a feature."""
+    for header, column in rows.roles.unused.items():
+        if not (cells := rows.unused[column]).dtype.is_nested():
+            text = cells.cast(pl.String).str.strip_chars()
+            numbers = text.str.replace(",", ".").cast(float, strict=False)
+            yield header, (text if numbers.has_nulls() else numbers).to_numpy(), False
+    for name, features in rows.roles.modalities.items():
+        for header, values in zip(features, rows.matrices[name].T, strict=True):
+            yield header, values, True
+
+
+def _clash(first: list[Any], own: list[Any], is_feature: bool) -> bool:
+    if is_feature and first[0] not in own:  # the usual case, found quickly
+        return False
+    if first == own:  # the rows do pair, but as a feature a counter would leak their order
+        return is_feature and not own[0] % 1 and len({*own}) == len(own)
+    shared = len({*first} & {*own})
+    return shared == len(own) if is_feature else len({*own}) == len(own) < 2 * shared
 
 
 def _by_id(tables: Sequence[Rows], options: ReadOptions) -> tuple[pl.Series, list[Array]]:
@@ -104,11 +128,14 @@ def _by_id(tables: Sequence[Rows], options: ReadOptions) -> tuple[pl.Series, lis
     holders = np.bincount(np.concatenate(places))
     for rows, place in zip(tables, places, strict=True):
         table = rows.roles.table
-        if len(tables) > 1 and (holders[place] == 1).all() and "label" in key_roles(tables):
-            raise ValueError(
+        if len(tables) > 1 and (holders[place] == 1).all():
+            problem = (
                 f"{table.path} shares no id with the other files; its first is "
                 f"{rows.keys['id'][0]!r}. Spell the ids alike in all of them."
             )
+            if "label" in key_roles(tables):
+                raise ValueError(problem)
+            warnings.warn(f"{problem} Its rows count as samples of their own.", stacklevel=2)
         if len(place) < len(known) and not table.names[int(rows.roles.keys["id"])]:
             raise ValueError(
                 f"{table.path} has {len(place)} of the {len(known)} rows, and its first column "

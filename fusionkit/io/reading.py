@@ -111,6 +111,8 @@ def open_tables(
     headers = list(dict.fromkeys(name for _, table in tables for name in table.names if name))
     if options.id and fold(options.id) not in map(fold, headers):
         raise ValueError(f"{unknown('id column', options.id, headers)} Name it with --id.")
+    if labelled:
+        options.check_ignored(headers)
     found = assign_roles(tables, options, layout)
     for role in ("label", "groups"):
         if not labelled:

@@ -10,13 +10,17 @@ import attrs
 import polars as pl
 
 from fusionkit.io.header import NUMBER
-from fusionkit.io.numbers import MISSING
+from fusionkit.io.numbers import MISSING, TRUTHS
 from fusionkit.io.options import ReadOptions, fold
 from fusionkit.io.tables import Table
 from fusionkit.layout import Layout
 from fusionkit.messages import unknown
 
 RENAME = " A table can be given another name, as in NAME=FILE."
+BOOKKEEPING = re.compile(r".*(time[ _]?stamp|date[ _]?time).*|.+[ _.-]id|(sample|row)id")
+# These may also name a measurement, such as a reaction time or the index finger.
+CLOCK = re.compile(r"(t|ts|time|date|index|idx|sample|frame|row|no|nr)([ _.(\[].*)?")
+FEWEST_TICKS = 8
 Features = dict[str, str]  # each feature's name, with its column in the table's frames
 
 
@@ -34,6 +38,12 @@ class Roles:
     @property
     def numeric(self) -> list[str]:
         return [column for features in self.modalities.values() for column in features.values()]
+
+    @property
+    def unused(self) -> Features:
+        """The columns that no modality has, but for those that the user ignores."""
+        used = {*self.numeric}
+        return {header: column for header, column in self.features.items() if column not in used}
 
 
 def assign_roles(
@@ -63,8 +73,7 @@ def assign_roles(
                 )
             if layout is not None:
                 roles.modalities[name] = _as_fitted(roles.table, name, features, layout)
-        used = {*roles.numeric}
-        left_out(roles.table.path, [n for n, c in roles.features.items() if c not in used])
+        left_out(roles.table.path, list(roles.unused))
     return found
 
 
@@ -132,23 +141,31 @@ def _filled(cells: pl.Series) -> list[str]:
     return [text for text in texts if text.lower() not in MISSING]
 
 
-def _is_remark(cells: pl.Series) -> bool:
-    """Whether a column holds words, and no digit at all."""
-    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+def _is_measurement(header: str, cells: pl.Series) -> bool:
+    """Whether a column holds neither remarks, nor the samples' times or numbers."""
+    if BOOKKEEPING.fullmatch(name := fold(header)):
         return False
-    if cells.dtype == pl.String and cells.str.contains(r"\d").any():
-        return False
-    return bool(texts := _filled(cells)) and not any(re.search(r"\d", text) for text in texts)
+    if CLOCK.fullmatch(name) and (texts := _filled(cells)):
+        numbers = [text.replace(",", ".") for text in texts if NUMBER.fullmatch(text)]
+        ticks = pl.Series(numbers, dtype=pl.String).cast(float, strict=False).drop_nulls()
+        steps = ticks.diff().drop_nulls()
+        steady = len(ticks) >= FEWEST_TICKS and ((steps > 0).all() or (steps < 0).all())
+        return bool(numbers) and not steady
+    if cells.dtype.is_numeric() or (cells.dtype == pl.String and cells.str.contains(r"\d").any()):
+        return True
+    words = {text.lower() for text in _filled(cells)}
+    return words <= TRUTHS.keys() or any(re.search(r"\d", word) for word in words)
 
 
 def _modalities(roles: Roles, alone: bool, layout: Layout | None) -> dict[str, Features]:
     features = roles.features
+    fitted = [fold(c) for columns in layout.columns.values() for c in columns] if layout else []
+    known = {*fitted}
     if layout is not None and layout.columns and alone:
         # The model's own columns decide, wherever their names tell the modalities apart.
-        fitted = [fold(column) for columns in layout.columns.values() for column in columns]
         headers = {fold(header) for header in features}
         prefixed = (f"{name}.{each}" for name, own in layout.columns.items() for each in own)
-        distinct = len({*fitted}) == len(fitted) and len(layout.columns) == len(layout.names)
+        distinct = len(known) == len(fitted) and len(layout.columns) == len(layout.names)
         if distinct and headers.isdisjoint(map(fold, prefixed)):
             held = [m for m, names in layout.columns.items() if headers & {*map(fold, names)}]
             if held:
@@ -161,14 +178,22 @@ def _modalities(roles: Roles, alone: bool, layout: Layout | None) -> dict[str, F
         prefix, rest = _cut(header, layout.names if layout else ())
         if prefix and rest:
             dotted.setdefault(spelled.setdefault(fold(prefix), prefix), {})[rest] = column
-    if dotted and alone and (not own or fold(roles.name) in spelled):
-        return dotted
     if list(spelled) == [fold(roles.name)]:
-        return {roles.name: dotted.popitem()[1]}
-    numeric = {h: c for h, c in features.items() if not _is_remark(roles.table.head[c])}
-    if not numeric and "label" in roles.keys:
+        return {spelled.popitem()[1] if alone else roles.name: dotted.popitem()[1]}
+    measured = {
+        header: column
+        for header, column in features.items()
+        if fold(header) in known
+        or (alone and all(_cut(header, ())))
+        or _is_measurement(header, roles.table.head[column])
+    }
+    # A stray point, as in PM2.5, does not make a table wide.
+    stray = layout is None and len(dotted) == 1 and 2 * len(*dotted.values()) <= len(measured)
+    if dotted and alone and not stray and (not own or fold(roles.name) in spelled):
+        return dotted
+    if not measured and "label" in roles.keys:
         return {}
-    return {roles.name: numeric or features}
+    return {roles.name: measured or features}
 
 
 def _cut(header: str, known: Iterable[str]) -> tuple[str, str]:

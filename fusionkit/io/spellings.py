@@ -1,8 +1,10 @@
 """Ids and labels that may be one thing spelled in two ways."""
 
+import contextlib
 import re
 from collections import Counter
 from collections.abc import Callable
+from datetime import datetime
 
 import numpy as np
 import polars as pl
@@ -13,6 +15,9 @@ from fusionkit.io.options import ReadOptions, fold
 
 def loosely(text: str) -> str:
     """What is left of a spelling when case, a final period and padding zeros are set aside."""
+    if re.match(r"\d{4}-\d\d-\d\d", text):  # each program writes times in its own way
+        with contextlib.suppress(ValueError):
+            return str(datetime.fromisoformat(text))
     text = fold(text).removesuffix(".")
     whole = re.fullmatch(r"0*(\d+)([.,]0+)?", text)
     return whole[1] if whole else text

@@ -51,7 +51,7 @@ def test_settings_reach_the_method():
         (f"{KEYS} -o m.fkm --encoding klingon", "Unknown encoding"),
         (f"{KEYS} -o absent/m.fkm", "no folder absent"),
         (f"{KEYS} -o ./data.csv", "would change the input"),
-        (f"{KEYS} -o labels.csv", "named like data"),
+        (f"{KEYS} -o m.fkm --ignore a.z", "name to ignore 'a.z'"),
         ("data.csv --label a.y -o m.fkm", "two classes"),
     ],
 )
@@ -60,6 +60,14 @@ def test_a_mistake_gets_one_message_and_writes_nothing(arguments, message):
     assert result.exit_code and not result.stdout
     assert message in result.stderr.splitlines()[-1]
     assert [path.read_text() for path in Path().iterdir()] == [TABLE]
+
+
+@pytest.mark.parametrize("command", ["fit -o", "evaluate --report"])
+@pytest.mark.parametrize("name", ["labels.csv", "imu.dat"])
+def test_a_file_of_another_kind_is_never_replaced(command, name):
+    Path(name).write_text("mine")
+    assert f"{name} exists" in run(f"{command} {name} {KEYS} --method serial").stderr
+    assert Path(name).read_text() == "mine"
 
 
 def test_the_demo_writes_files_for_the_other_commands():

@@ -82,6 +82,73 @@ def test_what_cannot_be_joined_is_refused(files, texts, message):
         read_data(files(**texts))
 
 
+def table(**columns):
+    return pd.DataFrame(columns).to_csv(index=False)
+
+
+READINGS = [3, 1, 4, 1, 5, 9, 2, 6]
+NAMES = {
+    "name": [*"stuvwxyz"],
+    "trial": [f"t{row}" for row in range(8)],
+    "seconds": np.arange(8) + 0.25,
+    "time": np.arange(8) + 0.25,
+}
+
+
+@pytest.mark.parametrize("column", NAMES)
+def test_an_unannounced_id_in_another_order_is_refused(files, model, column):
+    eye = table(a=READINGS, b=READINGS, **{column: NAMES[column]})
+    paths = files(eye=eye, nose=table(c=READINGS, **{column: NAMES[column][::-1]}))
+    for like in [model] if column == "trial" else [model, None]:
+        with pytest.raises(ValueError, match=f"Pass --id {column}"):
+            read_data(paths, like=like, labelled=False)
+    X = read_data(paths, like=model, labelled=False, id=column).X
+    assert X["nose"].ravel().tolist() == READINGS[::-1]
+
+
+@pytest.mark.parametrize(
+    ("header", "values"),
+    [
+        ("Timestamp", 1.7e9 + np.array(READINGS)),
+        ("Time (s)", np.arange(8) / 4),
+        ("time", pd.date_range("2024-01-01", periods=8, freq="s")),
+        ("sample_id", READINGS),
+        ("index", range(8)),
+    ],
+)
+def test_clocks_and_counters_are_no_features(files, header, values):
+    with pytest.warns(UserWarning, match="left out"):
+        X = read_data(files(eye=table(**{header: values}, a=READINGS)), labelled=False).X
+    assert X["eye"].tolist() == [[each] for each in READINGS]
+
+
+def test_a_measured_time_is_a_feature_even_where_new_rows_are_sorted(files):
+    data = read_data(files(eye=table(time=READINGS, a=READINGS, label=[0, 1] * 4)))
+    model = fk.make_method("serial").fit(data.X, data.y)
+    paths = files(eye=table(time=range(8), a=READINGS))
+    assert read_data(paths, like=model, labelled=False).X["eye"][:, 0].tolist() == [*range(8)]
+
+
+def test_a_point_in_one_name_and_a_column_of_truths_lose_no_feature(files):
+    X = read_data(files(air="PM2.5,ozone,rain\n1,2,TRUE\n3,4,FALSE\n"), labelled=False).X
+    assert X["air"].tolist() == [[1, 2, 1], [3, 4, 0]]
+    with pytest.raises(ValueError, match="'TRUE' is not a number"):
+        read_data(files(air="ozone\n2\nTRUE\n"), labelled=False)
+
+
+def test_times_that_two_programs_wrote_can_be_merged(files):
+    paths = files(eye="id,a\n2024-01-01T09:30:00,1\n", nose="id,c\n2024-01-01 09:30:00.000,2\n")
+    with pytest.raises(ValueError, match="--spellings merge"):
+        read_data(paths, labelled=False)
+    assert np.hstack(read_data(paths, labelled=False, spellings="merge").X.values()).shape == (1, 2)
+
+
+def test_new_files_that_share_no_id_are_pointed_out(files):
+    with pytest.warns(UserWarning, match="shares no id"):
+        data = read_data(files(eye="id,a\ns1,1\n", nose="id,c\n1,2\n"), labelled=False)
+    assert data.ids.to_list() == ["s1", "1"]
+
+
 def test_ids_that_lost_their_zeros_can_be_merged(files):
     paths = files(labels=LABELS, eye=EYE.replace("00", ""), nose=NOSE)
     data = read_data(paths, spellings="merge")
