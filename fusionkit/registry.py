@@ -13,6 +13,7 @@ from fusionkit.discovery import BASES, BUILT_IN, IN_PROCESS, PLUGIN_ERRORS, Entr
 from fusionkit.interfaces import Prior, Projection, Solver, Weighter
 from fusionkit.messages import unknown
 
+UNDECLARED = " A parameter is an annotated field of an @attrs.frozen class, with @register on top."
 Factory = TypeVar("Factory", bound=Callable[..., Any])
 
 
@@ -75,7 +76,8 @@ def build(entry: Entry, /, **params: Any) -> Any:
     if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in accepted.values()):
         for name in params:
             if name not in accepted:
-                raise ValueError(unknown(f"{entry.name!r} parameter", name, accepted))
+                hint = UNDECLARED if hasattr(factory, name) else ""
+                raise ValueError(unknown(f"{entry.name!r} parameter", name, accepted) + hint)
     try:
         made = factory(**params)
     except PLUGIN_ERRORS as error:
@@ -96,7 +98,7 @@ def make(kind: str, component: Any, /, **params: Any) -> Any:
     if not isinstance(component, BASES[kind]):
         raise TypeError(
             f"Expected a {kind[:-1]}'s name or an instance of fusionkit.{BASES[kind].__name__}, "
-            f"not {component!r}."
+            f"not {component!r}." + (" Add () to the class." if inspect.isclass(component) else "")
         )
     return component.with_params(**params)
 

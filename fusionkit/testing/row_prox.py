@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any, cast
+
 import numpy as np
 
 from fusionkit._typing import Array
@@ -59,7 +61,7 @@ def _applied(probe: Probe, row: RowProx, code: Array, steps: Array) -> Array:
     inputs = [steps / damping, np.array(row.parameters, dtype=float)]
     given = [each.copy() for each in inputs]
     with probe.running(f"the compiled prox, as {SIGNATURE},"):
-        returned = row.function(rows, *given)
+        returned = cast(Any, row.function)(rows, *given)
     probe.require(returned is None, "the compiled prox must work in place, and return nothing.")
     probe.require(same(inputs, given), "the compiled prox changed its steps or parameters.")
     return rows.T

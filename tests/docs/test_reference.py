@@ -7,9 +7,7 @@ import fusionkit as fk
 from tests.packages import ROOT
 
 REFERENCE = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
-DIRECTIVES = dict(
-    (name, directive) for directive, name in re.findall(r"\.\. (\S+):: fusionkit\.(\w+)", REFERENCE)
-)
+DIRECTIVES = {name: how for how, name in re.findall(r"\.\. (\S+):: fusionkit\.(\w+)", REFERENCE)}
 
 
 def members(module):

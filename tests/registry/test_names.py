@@ -82,6 +82,15 @@ def test_misuse_of_register_is_explained():
         fk.make_method("mine")
 
 
+def test_a_newcomers_slips_are_explained():
+    cell = {"__name__": "notebook"}
+    exec(ELASTIC.replace("@attrs.frozen", "@attrs.frozen\n@fk.register('swapped')"), cell)
+    with pytest.raises(ValueError, match="@register on top"):
+        fk.make_prior("swapped", ridge=1)
+    with pytest.raises(TypeError, match=r"Add \(\) to the class"):
+        fk.make_prior(cell["Elastic"])
+
+
 def test_unpickling_adds_unknown_names_and_changes_no_known_one():
     fk.register("mine")(define())
     fk.register("joint", replace=True)(define())
