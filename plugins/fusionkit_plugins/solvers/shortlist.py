@@ -47,7 +47,8 @@ def solve_by_shortlists(
     rows = []
     for i, (first, last) in enumerate(itertools.pairwise(start.offsets)):
         given = correlations[:, i], problem.energies[i, None, part], problem.weights[i, None, part]
-        rows.append(_Row(*given, start.atoms[first:last], *[start.values[first:last]] * 2))
+        values = start.values[first:last]
+        rows.append(_Row(*given, start.atoms[first:last], values, values))
 
     waiting, round_ = rows, 0
     while waiting:
@@ -106,7 +107,7 @@ def _improve(
     kept = np.flatnonzero(row.sparse.any(axis=1) | (not prune))
     room = max(SHORTLIST, len(kept))
     best = np.lexsort([-nearness, ~violating])[:room]
-    row.exact = np.count_nonzero(violating) <= room // 2
+    row.exact = int(violating.sum()) <= room // 2
     atoms = np.concatenate([row.atoms[kept], near[best]])
     if not len(atoms):
         atoms = np.zeros(1, np.intp)
