@@ -19,6 +19,7 @@ GRIDS = {
     "slr-sum": {"estimator__alpha": [0.0003, 0.003, 0.03]},
     "src-sum": {"estimator__alpha": ALPHAS},
     "jdsrc": {"prior__n_sets": [3, 5, 10, 20]},
+    "rcr": {"alpha": ALPHAS, "weighter__temperature": [0.1, 1, 10]},
 }
 
 # Our own boxes, as shares of the image: top, bottom, left, right.

@@ -15,6 +15,7 @@ from fusionkit.engine.codes import Codes
 from fusionkit.engine.dictionary import Dictionary, dense
 from fusionkit.engine.problem import Problem, dual_terms, relative_gap
 from fusionkit.interfaces import Prior, Solver
+from fusionkit.memory import require_memory
 from fusionkit.validators import check_number
 
 NAME = "The occlusion term"
@@ -127,6 +128,10 @@ def _widths(dictionary: Dictionary) -> list[int]:
 
 def _rows(problem: Problem) -> Array:
     """The samples' modalities side by side, with zeros for an absent one."""
+    width = sum(_widths(problem.dictionary))
+    require_memory(
+        100 * len(problem) * width, f"{NAME} on {width:,} features", "Use fewer features."
+    )
     pairs = zip(problem.samples.matrices, problem.samples.present.T, strict=True)
     return np.hstack([np.where(present[:, None], dense(rows), 0.0) for rows, present in pairs])
 

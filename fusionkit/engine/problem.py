@@ -43,7 +43,6 @@ class Problem:
     alpha: float
     tol: float
     penalty_weights: Array | None = None
-    occlusion = None
 
     @classmethod
     def of(

@@ -11,7 +11,8 @@ from fusionkit._typing import Array
 from fusionkit.engine.codes import Codes
 from fusionkit.engine.problem import Problem
 
-DENSE_SHARE = 0.5  # with more of the atoms in use, matrix products beat visiting pairs
+# Matrix products beat visiting pairs when most atoms are in use, and the classes are not tiny.
+DENSE_SHARE, DENSE_CLASS = 0.5, 16
 
 
 def class_residuals(problem: Problem, codes: Codes, labels: Array, n_classes: int) -> Array:
@@ -19,7 +20,8 @@ def class_residuals(problem: Problem, codes: Codes, labels: Array, n_classes: in
     residuals = np.repeat(problem.energies[:, :, None], n_classes, axis=2)
     correlations = np.ascontiguousarray(problem.correlations.transpose(2, 0, 1))
     dictionary = problem.dictionary
-    if len(codes.atoms) > DENSE_SHARE * len(codes) * codes.n_atoms:
+    dense = len(codes.atoms) > DENSE_SHARE * len(codes) * codes.n_atoms
+    if dense and (codes.n_atoms > DENSE_CLASS * n_classes or dictionary.grams is None):
         _subtract_dense(residuals, problem, codes.toarray(), labels)
     elif (grams := dictionary.grams) is not None:
         atoms = codes.atoms

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import attrs
 import numpy as np
+from sklearn.preprocessing import normalize
 
 from fusionkit._typing import Array
 from fusionkit.engine.atoms import AtomLearner, Atoms
@@ -18,7 +19,7 @@ from fusionkit.validators import count
 
 NAME = "Dictionary learning"
 LEARNING_TOL = 1e-2  # the atoms move far more than this between codings
-SWEEPS = 3
+CLUSTERING_STEPS, SWEEPS = 10, 3
 
 
 @attrs.frozen(kw_only=True)
@@ -35,7 +36,7 @@ class LearnedAtoms(AtomLearner):
     rounds : int
         How often coding the rows and updating the atoms alternate.
     random_state : int
-        Chooses the rows from which the atoms start.
+        Seeds the clustering from whose centres the atoms start.
 
     Examples
     --------
@@ -44,7 +45,7 @@ class LearnedAtoms(AtomLearner):
     """
 
     per_class: int = attrs.field(default=8, validator=count())
-    rounds: int = attrs.field(default=10, validator=count(0))
+    rounds: int = attrs.field(default=5, validator=count(0))
     random_state: int = attrs.field(default=0, validator=count(0))
 
     def learn(self, engine: Engine, context: FitContext) -> Atoms:
@@ -66,8 +67,8 @@ class LearnedAtoms(AtomLearner):
         if len(rows) <= self.per_class:
             return list(rows.matrices)
         limits = usual_lengths(rows)
-        matrices = _first_atoms(rows, self.per_class, np.random.default_rng(self.random_state))
-        matrices = [shortened(m, limit) for m, limit in zip(matrices, limits, strict=True)]
+        centres = _cluster_centres(rows, self.per_class, self.random_state)
+        matrices = [limit * normalize(m) for m, limit in zip(centres, limits, strict=True)]
         labels, codes = np.zeros(self.per_class, np.intp), None
         for _ in range(self.rounds):
             codes = coded(engine, names, Atoms(dictionary_of(matrices), labels, 1), rows, codes)
@@ -122,23 +123,21 @@ def usual_lengths(rows: Samples) -> Array:
     return np.sqrt(energies / np.maximum(rows.present.sum(axis=0), 1))
 
 
-def shortened(atoms: Array, limit: float) -> Array:
-    """With each atom that is longer than `limit` scaled down to it."""
-    lengths = np.linalg.norm(atoms, axis=-1, keepdims=True)
-    return atoms * (limit / np.maximum(lengths, max(limit, 1e-300)))
+def _cluster_centres(rows: Samples, count: int, seed: int) -> list[Array]:
+    """k-means over all modalities at once. The mean stands in for one that a row lacks."""
+    from sklearn.cluster import kmeans_plusplus
 
-
-def _first_atoms(rows: Samples, n_atoms: int, rng: np.random.Generator) -> list[Array]:
-    """Random rows, the most complete first. Another row stands in for a modality that one lacks."""
-    order = rng.permutation(len(rows))
-    order = order[np.argsort(-rows.present[order].sum(axis=1), kind="stable")]
-    matrices = []
-    for matrix, present in zip(rows.matrices, rows.present.T, strict=True):
-        chosen, donors = order[:n_atoms].copy(), order[present[order]][::-1]
-        lacking = np.flatnonzero(~present[chosen])[: len(donors)]
-        chosen[lacking] = donors[: len(lacking)]
-        matrices.append(matrix[chosen])
-    return matrices
+    filled = [
+        np.where(there[:, None], matrix, matrix.sum(axis=0) / max(there.sum(), 1))
+        for matrix, there in zip(rows.matrices, rows.present.T, strict=True)
+    ]
+    points = np.hstack(filled)
+    centres, _ = kmeans_plusplus(points, count, random_state=seed)
+    for _ in range(CLUSTERING_STEPS):  # KMeans would start OpenMP threads, which a fork can hang on
+        nearest = np.argmax(points @ centres.T - np.square(centres).sum(axis=1) / 2, axis=1)
+        for cluster in np.unique(nearest):
+            centres[cluster] = points[nearest == cluster].mean(axis=0)
+    return np.split(centres, np.cumsum([matrix.shape[1] for matrix in filled])[:-1], axis=1)
 
 
 def _updated(atoms: Array, rows: Array, codes: Array, limit: float) -> Array:

@@ -18,7 +18,6 @@ from fusionkit.estimators.learned_atoms import (
     dense_rows,
     dictionary_of,
     prepared,
-    shortened,
     usual_lengths,
 )
 from fusionkit.threads import map_batches
@@ -62,7 +61,7 @@ class TaskDrivenAtoms(LearnedAtoms):
     """
 
     steps: int = attrs.field(default=100, validator=count(0))
-    learning_rate: float = attrs.field(default=0.03, validator=number(above=True))
+    learning_rate: float = attrs.field(default=0.1, validator=number(above=True))
     shrinkage: float = attrs.field(default=1e-4, validator=number(above=True))
 
     def learn(self, engine: Engine, context: FitContext) -> Atoms:
@@ -90,7 +89,7 @@ class TaskDrivenAtoms(LearnedAtoms):
             rate = self.learning_rate * (1 - step / self.steps)
             for s, limit in enumerate(limits):
                 moved = matrices[s] - rate * limit * movers[2 * s].direction(by_atoms[s])
-                matrices[s] = shortened(moved, limit)
+                matrices[s] = _shortened(moved, limit)
                 classifiers[s] -= rate * movers[2 * s + 1].direction(by_classifiers[s])
             atoms = attrs.evolve(engine.atoms, dictionary=dictionary_of(list(matrices)))
             engine = attrs.evolve(engine, atoms=atoms)
@@ -133,6 +132,12 @@ def loss_and_gradients(
         atom_gradients(problem, engine.prior, state.codes, by_codes),
         codes.transpose(0, 2, 1) @ errors / len(rows),
     )
+
+
+def _shortened(atoms: Array, limit: float) -> Array:
+    """With each atom that is longer than `limit` scaled down to it."""
+    lengths = np.linalg.norm(atoms, axis=-1, keepdims=True)
+    return atoms * (limit / np.maximum(lengths, max(limit, 1e-300)))
 
 
 @attrs.define

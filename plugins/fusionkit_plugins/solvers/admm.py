@@ -8,7 +8,7 @@ import numpy as np
 import fusionkit as fk
 from fusionkit import Array
 from fusionkit_plugins.solvers.iterative import Iteration, iterate, lengths, relative_residual
-from fusionkit_plugins.solvers.spectrum import is_affordable, spectra
+from fusionkit_plugins.solvers.spectrum import has_dense_features, is_affordable, spectra
 
 RELAXATION = 1.8
 RHO_DRIFT = 1.5
@@ -33,7 +33,10 @@ class Admm(fk.Solver):
         return prior.convex
 
     def suits(self, problem: fk.Problem, prior: fk.Prior) -> bool:
-        return is_affordable(problem.dictionary)
+        # A kernel's Gram matrices are well conditioned, and FISTA is then as fast or faster.
+        dictionary = problem.dictionary
+        explicit = all(has_dense_features(dictionary, s) for s in range(dictionary.n_modalities))
+        return explicit and is_affordable(dictionary)
 
     def solve(self, problem: fk.Problem, prior: fk.Prior, start: fk.Codes | None) -> fk.Codes:
         return iterate(_Splitting, problem, prior, start, self.max_iter)

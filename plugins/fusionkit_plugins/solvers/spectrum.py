@@ -5,12 +5,21 @@ import numpy as np
 import fusionkit as fk
 from fusionkit import Array
 
-MOST_RANK = 2500  # beyond it, the decomposition takes longer than most jobs
+MOST_ENTRIES = 2500**2  # with more in one modality's eigenvectors, finding them takes too long
 
 
 def is_affordable(dictionary: fk.Dictionary) -> bool:
     """Whether `spectra` takes seconds at most."""
-    return all(_rank(dictionary, s) <= MOST_RANK for s in range(dictionary.n_modalities))
+    ranks = (_rank(dictionary, s) for s in range(dictionary.n_modalities))
+    return dictionary.n_atoms * max(ranks) <= MOST_ENTRIES
+
+
+def has_dense_features(dictionary: fk.Dictionary, s: int) -> bool:
+    """Whether modality `s` is an array, in a dictionary with no kernel."""
+    try:
+        return isinstance(dictionary.features("A thin decomposition")[s], np.ndarray)
+    except ValueError:
+        return False
 
 
 def spectra(dictionary: fk.Dictionary) -> list[tuple[Array, Array]]:
@@ -21,11 +30,8 @@ def spectra(dictionary: fk.Dictionary) -> list[tuple[Array, Array]]:
 
 
 def _rank(dictionary: fk.Dictionary, s: int) -> int:
-    try:
-        atoms = dictionary.features("A thin decomposition")[s]
-    except ValueError:
-        return dictionary.n_atoms
-    return min(atoms.shape) if isinstance(atoms, np.ndarray) else dictionary.n_atoms
+    shape = dictionary.atoms.matrices[s].shape
+    return min(shape) if has_dense_features(dictionary, s) else dictionary.n_atoms
 
 
 def _spectrum(dictionary: fk.Dictionary, s: int) -> tuple[Array, Array]:

@@ -8,7 +8,8 @@ from sklearn.linear_model import Lasso
 from sklearn.preprocessing import normalize
 
 import fusionkit as fk
-from tests.datasets import blobs
+from tests.benchmarks.methods import occluded_faces
+from tests.datasets import blobs, needs_data
 
 METHODS = ["hsrc", "jdsrc", "rcr", "smbr", "smbr-e"]
 X, Y = blobs(36, (14, 20, 16), noise=0.8)
@@ -141,3 +142,9 @@ def test_a_row_alone_or_beside_an_empty_one(method):
 def test_priors_and_weighters_combine(prior, weighter):
     X, y = blobs(45)
     assert fk.make_method(f"{prior}+{weighter}").fit(X[:30], y[:30]).score(X[30:], y[30:]) > 0.9
+
+
+@needs_data
+def test_weights_and_the_error_term_beat_jsrc_on_occluded_faces():
+    [scores] = [row for row in occluded_faces(draws=1) if row["block"] == "noise"]
+    assert min(scores["mtsrc-w"], scores["smbr-e"]) > scores["jsrc"]

@@ -147,3 +147,13 @@ def test_a_mismatch_names_both_sides(prior, solver):
     names = type(fk.make_solver(solver)).__name__, type(fk.make_prior(prior)).__name__
     with pytest.raises(ValueError, match=".*".join(names)):
         fk.make_method("jsrc", prior=prior, solver=solver).fit(*blobs())
+
+
+@pytest.mark.parametrize(("kernel", "expected"), [("linear", "admm"), ("rbf", "fista")])
+def test_what_auto_gives_a_prior_with_only_value_and_prox(kernel, expected):
+    X, y = blobs()
+    engine = (
+        fk.make_method("jsrc", prior=RidgeJoint(), preprocessing__kernel=kernel).fit(X, y).engine_
+    )
+    problem = engine.code(engine.atoms.dictionary.atoms[:1]).problem
+    assert engine.solver.choose(problem, engine.prior) == fk.make_solver(expected)
