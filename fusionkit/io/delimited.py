@@ -19,7 +19,8 @@ from fusionkit.io.options import ReadOptions
 from fusionkit.io.tables import ROW, Table, text_frame
 
 SEPARATORS = "\t;|,"  # a tie goes to the first, as commas may be decimal marks
-BLOCK_SIZE = 2**24
+BLOCK_SIZE = 2**23
+WIDE = 128  # each column of a block has a fixed cost, so wider tables get larger blocks
 
 
 class DelimitedTable(Table):
@@ -40,12 +41,12 @@ class DelimitedTable(Table):
         self.head = text_frame(rows[self.skip :], len(self.names))
 
     def batches(self, numeric: Sequence[str], style: NumberStyle) -> Iterator[pl.DataFrame]:
-        first = self.skip + 1
+        first, size = self.skip + 1, BLOCK_SIZE * min(4, 1 + len(self.names) // WIDE)
         with self._open(self.raw) as file:
             lines = (line.decode("utf-8-sig") for line in file) if self.raw else file
             for _ in itertools.islice(_split(lines, self.separator), self.skip):
                 pass
-            while block := _whole_lines(file) if self.raw else _recoded_lines(file):
+            while block := (_whole_lines if self.raw else _recoded_lines)(file, size):
                 frame = self._typed(block, numeric, style)
                 if frame is None:
                     frame = self._as_text(block.decode("utf-8-sig"), lines, first)
@@ -124,13 +125,13 @@ def _fit(lines: list[str], separator: str) -> tuple[int, bool]:
     return cutting * (cutting >= min(counts[1], 2)), not cutting and separator == ","
 
 
-def _whole_lines(file: IO[bytes]) -> bytes:
+def _whole_lines(file: Any, size: int) -> bytes:
     start = file.tell()  # finding the end first saves copying the block
-    file.seek(BLOCK_SIZE, io.SEEK_CUR)
-    size = BLOCK_SIZE + len(file.readline())
+    file.seek(size, io.SEEK_CUR)
+    size += len(file.readline())
     file.seek(start)
     return file.read(size)
 
 
-def _recoded_lines(file: IO[str]) -> bytes:
-    return (file.read(BLOCK_SIZE) + file.readline()).encode()
+def _recoded_lines(file: Any, size: int) -> bytes:
+    return (file.read(size) + file.readline()).encode()

@@ -5,13 +5,13 @@ from __future__ import annotations
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from fusionkit._typing import Array
 from fusionkit.io.cells import Rows
+from fusionkit.io.header import HEAD_ROWS
 from fusionkit.io.options import ReadOptions, fold
 from fusionkit.io.roles import Roles
 from fusionkit.io.spellings import loosely, settle
@@ -73,17 +73,17 @@ def _by_position(tables: Sequence[Rows]) -> list[Array]:
 def _refuse_hidden_ids(tables: Sequence[Rows]) -> None:
     """A column that names the samples may show that the rows do not pair by order."""
     holders = Counter(fold(header) for rows in tables for header in rows.roles.features)
-    seen: dict[str, list[Any]] = {}
+    seen: dict[str, Array] = {}
     for rows in tables:
         for header, values, is_feature in _columns(rows):
-            if holders[fold(header)] > 1 and len(values) >= (FEWEST_IDS if is_feature else 2):
-                own = values.tolist()
-                first = seen.setdefault(fold(header), own)
-                if first is not own and _clash(first, own, is_feature):
-                    raise ValueError(
-                        f"The column {header!r} of {rows.roles.table.path} seems to name the "
-                        f"samples. Pass --id {header} to join on it, or --ignore {header}."
-                    )
+            if holders[name := fold(header)] == 1:
+                continue
+            first = seen.setdefault(name, values)
+            if first is not values and _name_samples(first, values, is_feature):
+                raise ValueError(
+                    f"The column {header!r} of {rows.roles.table.path} seems to name the "
+                    f"samples. Pass --id {header} to join on it, or --ignore {header}."
+                )
 
 
 def _columns(rows: Rows) -> Iterator[tuple[str, Array, bool]]:
@@ -98,13 +98,16 @@ def _columns(rows: Rows) -> Iterator[tuple[str, Array, bool]]:
             yield header, values, True
 
 
-def _clash(first: list[Any], own: list[Any], is_feature: bool) -> bool:
-    if is_feature and first[0] not in own:  # the usual case, found quickly
+def _name_samples(first: Array, own: Array, is_feature: bool) -> bool:
+    """Whether two tables' columns hold ids, which ought not to be passed over."""
+    if is_feature and (len(own) < FEWEST_IDS or first[0] not in own):
         return False
-    if first == own:  # the rows do pair, but as a feature a counter would leak their order
-        return is_feature and not own[0] % 1 and len({*own}) == len(own)
+    if len({*own[:HEAD_ROWS]}) < len(own[:HEAD_ROWS]) or len({*own}) < len(own):
+        return False
+    if np.array_equal(first, own):  # the rows do pair, but a counter would leak their order
+        return is_feature and not own[0] % 1
     shared = len({*first} & {*own})
-    return shared == len(own) if is_feature else len({*own}) == len(own) < 2 * shared
+    return shared == len(own) if is_feature else 2 * shared > len(own)
 
 
 def _by_id(tables: Sequence[Rows], options: ReadOptions) -> tuple[pl.Series, list[Array]]:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import abc
 import logging
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from fusionkit.features.image_folder import natural_key
 from fusionkit.io.header import HEAD_ROWS, NUMBER, column_name, find_header
 from fusionkit.io.numbers import NumberStyle
 from fusionkit.io.options import ReadOptions, fold
@@ -61,28 +61,23 @@ class ParquetTable(Table):
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self.path = path
-        parts = sorted(path.rglob("*.parquet"), key=_in_number_order) or [path]
+        parts = sorted(path.rglob("*.parquet"), key=natural_key) or [path]
         self.scan = pl.scan_parquet([part.absolute() for part in parts], glob=False)
         for place, name in reversed([*enumerate(self.scan.collect_schema())]):
             unique = pl.nth(place).is_unique().all()
             if not column_name(name) and not self.scan.select(unique).collect().item():
-                self.scan = self.scan.drop(
-                    pl.selectors.by_index(place)
-                )  # an index that starts again in each part
+                # An index that starts again in each part names no sample.
+                self.scan = self.scan.drop(pl.selectors.by_index(place))
         names = self.scan.collect_schema().names()
         self.names = [column_name(name) for name in names]
         self.scan = self.scan.rename({name: str(place) for place, name in enumerate(names)})
         self.head = self.scan.head(HEAD_ROWS).collect()
 
     def batches(self, numeric: Sequence[str], style: NumberStyle) -> Iterator[pl.DataFrame]:
-        first = 1
-        for frame in self.scan.collect_batches(chunk_size=1 + BATCH_CELLS // len(self.names)):
-            yield frame.with_row_index(ROW, first)
-            first += len(frame)
-
-
-def _in_number_order(path: Path) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(path))
+        # collect_batches would keep all that it has read of the file mapped in memory.
+        size = 1 + BATCH_CELLS // len(self.names)
+        for start in range(0, self.scan.select(pl.len()).collect().item(), size):
+            yield self.scan.slice(start, size).collect().with_row_index(ROW, start + 1)
 
 
 class ExcelTable(Table):
