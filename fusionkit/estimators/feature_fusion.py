@@ -45,7 +45,7 @@ class FeatureFusion(TransformerMixin, ProjectingEstimator, auto_wrap_output_keys
         See ``available("projections")``. Its parameters are set as ``projection__shrinkage``.
     n_components : int, optional
         Features for each modality. One that has too few is padded with zeros. By default as many
-        as there are, up to 100 for "femcc" and 40 for the rest; "serial" keeps them all.
+        as there are, up to 60 for "femcc" and 40 for the rest; "serial" keeps them all.
     combine : {"concat", "sum", "views"}
         The modalities' features side by side, added up, or apart as `Views`. A missing modality
         gives zeros to the first two, and an all-NaN row to the last.

@@ -88,3 +88,15 @@ def test_femcc_beats_plain_mcca_and_keeps_up_with_serial(name, per_class, lead):
     ours = accuracy("femcc")
     assert ours >= accuracy("mcca", projection__shrinkage=0) + lead
     assert ours >= accuracy("serial") - 0.005
+
+
+@needs_data
+@pytest.mark.parametrize("name", ["mfeat", "msrc_v1"])
+def test_default_femcc_keeps_up_with_serial(name):
+    rows, labels = load(name)
+    parts = [split(rows, labels, 10, seed, most_test=1000) for seed in range(500, 505)]
+    femcc, serial = (
+        np.mean([fk.make_method(method).fit(*each[:2]).score(*each[2:]) for each in parts])
+        for method in ("femcc", "serial")
+    )
+    assert femcc > serial - 0.005

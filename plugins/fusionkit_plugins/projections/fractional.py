@@ -30,10 +30,10 @@ class FEMCC(fk.CovarianceProjection):
         The values that cross-validation tries for an "auto" order.
     """
 
-    default_components: ClassVar[int] = 100
+    default_components: ClassVar[int] = 60
 
-    within_order: Fraction = attrs.field(default=0.15, validator=fraction_or_auto)
-    between_order: Fraction = attrs.field(default=0.6, validator=fraction_or_auto)
+    within_order: Fraction = attrs.field(default=0.2, validator=fraction_or_auto)
+    between_order: Fraction = attrs.field(default=0.8, validator=fraction_or_auto)
     grid: Sequence[float] = attrs.field(
         default=tuple(tenths / 10 for tenths in range(1, 11)),
         converter=tuple,
