@@ -162,27 +162,31 @@ class SparseLogistic(_Voter):
         check_number("tol", self.tol, above=True)
         targets = self._remember(X, y)[:, None] == np.arange(len(self.classes_))
         X = self._centred(X)
-        stack = sparse.hstack if sparse.issparse(X) else np.hstack
-        weights = self._solve(stack([X, np.ones((len(y), 1))]), targets)
-        self.coef_, self.intercept_ = weights[:-1].T.copy(), weights[-1].copy()
+        # Sparse rows are centred in the sums, so that they take the same steps as dense ones.
+        offset = np.asarray(X.mean(axis=0)).ravel()
+        weights = self._solve(X, offset, targets)
+        self.coef_, self.intercept_ = weights[:-1].T.copy(), weights[-1] - offset @ weights[:-1]
         return self
 
     def predict_proba(self, X: Matrix) -> Array:
         """(n, C) probabilities."""
         return softmax(self._centred(X) @ self.coef_.T + self.intercept_)
 
-    def _solve(self, X: Matrix, targets: Array) -> Array:
-        penalty = np.append(np.full(X.shape[1] - 1, self.alpha), 0)[:, None]
-        weights = ahead = np.zeros((X.shape[1], targets.shape[1]))
+    def _solve(self, X: Matrix, offset: Array, targets: Array) -> Array:
+        """The weights of ``X - offset``, with the intercept as their last row."""
+        penalty = np.append(np.full(X.shape[1], self.alpha), 0)[:, None]
+        weights = ahead = np.zeros((len(penalty), targets.shape[1]))
         scores = scores_ahead = np.zeros(targets.shape)
         step, run = 1.0, 0
         for _ in range(self.max_iter):
             loss, probabilities = _log_loss(scores_ahead, targets)
-            gradient = X.T @ ((probabilities - targets) / len(targets))
+            errors = (probabilities - targets) / len(targets)
+            total = errors.sum(axis=0)
+            gradient = np.vstack([X.T @ errors - np.outer(offset, total), total])
             while True:
                 new = ahead - step * gradient
                 new -= np.clip(new, -step * penalty, step * penalty)
-                move, new_scores = new - ahead, X @ new
+                move, new_scores = new - ahead, X @ new[:-1] + (new[-1] - offset @ new[:-1])
                 bound = loss + np.vdot(gradient, move) + np.vdot(move, move) / (2 * step)
                 if not _log_loss(new_scores, targets)[0] > bound + 1e-14:
                     break

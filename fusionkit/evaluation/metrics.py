@@ -42,6 +42,8 @@ def cmc(y_true: Any, scores: Any, classes: Any = None) -> Array:
         )
     if np.isnan(scores).any():
         raise ValueError(f"scores has NaN in row {np.isnan(scores).any(axis=1).argmax()}.")
+    if len({isinstance(label, str) for label in (y_true[0], classes[0])}) > 1:
+        raise ValueError("Of y_true and classes, only one is text. Give both the same type.")
     ranked = classes[np.argsort(-scores, axis=1, kind="stable")]
     return (ranked == y_true[:, None]).sum(axis=0).cumsum() / len(y_true)
 

@@ -19,7 +19,7 @@ def as_samples(X: Any) -> Any:
     if sparse.issparse(X):
         return X.tocsr()
     if isinstance(X, Mapping) and any(np.ndim(values) > 2 for values in X.values()):
-        return {str(name): np.asarray(values) for name, values in X.items()}
+        return {str(name): np.asarray(values) for name, values in X.items() if values is not None}
     views = as_views(X)
     if views is not None:
         return views

@@ -20,7 +20,7 @@ from sklearn.utils.validation import column_or_1d, has_fit_parameter
 from tqdm.auto import tqdm
 
 from fusionkit._typing import Array
-from fusionkit.discovery import IN_PROCESS, Entry
+from fusionkit.discovery import Entry
 from fusionkit.estimators.inputs import class_labels, per_row
 from fusionkit.evaluation.baseline import Concatenate
 from fusionkit.evaluation.samples import as_samples, row_frame, take
@@ -85,7 +85,7 @@ class Experiment:
         self, measure: Callable[[Trial], Result], n_jobs: int | None, progress: bool | None
     ) -> dict[str, list[Result]]:
         """What `measure` gives for each method on each fold."""
-        registered = [entry for entry in registry().entries if entry.origin == IN_PROCESS]
+        registered = registry().packed()
         jobs = [(name, fold) for name in self.methods for fold in range(len(self.folds))]
         finished = Parallel(n_jobs, return_as="generator", batch_size=1)(
             delayed(_trial)(
@@ -129,9 +129,7 @@ def _trial(
     rows: tuple[Array, Array],
     registered: list[Entry],
 ) -> Result:
-    for entry in registered:  # a worker process has not seen the caller's registrations
-        if entry not in registry().entries:
-            registry().add(entry, replace=True)
+    registry().adopt(registered)  # a worker process has not seen the caller's registrations
     train, test = data[rows[0]], data[rows[1]]
     try:
         start = time.perf_counter()

@@ -116,3 +116,13 @@ def test_sparse_logistic_is_that_of_saga():
     np.testing.assert_allclose(ours.coef_, peer.fit(TRAIN["b"], Y_TRAIN).coef_, atol=1e-4)
     np.testing.assert_allclose(ours.predict_proba(X["b"]), peer.predict_proba(X["b"]), atol=1e-4)
     assert (ours.coef_ == 0).mean() > 0.3
+
+
+def test_wide_sparse_rows_give_the_logistic_model_of_dense_ones():
+    rows, labels = blobs(66, (150, 60), noise=4.0)
+    packed = fk.Views({name: sparse.csr_array(matrix) for name, matrix in rows.items()})
+    found = [
+        fk.make_method("slr-sum").fit(each[:36], labels[:36]).predict_proba(each[36:])
+        for each in (rows, packed)
+    ]
+    np.testing.assert_allclose(*found, atol=2e-3)

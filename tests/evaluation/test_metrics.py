@@ -33,3 +33,8 @@ def test_rates():
     assert np.isnan(rates([1, 1], [1, 0], 1).false_alarm)
     with pytest.raises(ValueError, match="Did you mean 'human'"):
         rates(truth, called, "humans")
+
+
+def test_text_labels_against_numbered_classes_are_refused():
+    with pytest.raises(ValueError, match="same type"):
+        cmc(["0", "1"], np.eye(2), classes=[0, 1])
