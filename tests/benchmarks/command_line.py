@@ -7,7 +7,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,6 +16,7 @@ import polars as pl
 import fusionkit as fk
 from fusionkit.io import atomic_path, read_batches, read_data
 from fusionkit.io.predictions import prediction_batches, write_frames
+from tests.benchmarks.timing import timed
 from tests.datasets import blobs
 
 COMMAND = str(Path(sys.executable).with_name("fusionkit"))
@@ -36,9 +36,7 @@ def median_seconds(tasks, repeats):
     times = {name: [] for name in tasks}
     for _ in range(repeats + 1):
         for name, task in tasks.items():
-            start = time.perf_counter()
-            task()
-            times[name].append(time.perf_counter() - start)
+            times[name].append(timed(task)[0])
     return {name: statistics.median(taken[1:]) for name, taken in times.items()}
 
 

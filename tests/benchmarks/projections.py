@@ -6,11 +6,7 @@ Each function returns a list of dicts, one for each line of its table. Without F
 they run on bundled and generated data, and name their cases accordingly.
 """
 
-import multiprocessing
-import resource
 import sys
-import time
-from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -19,6 +15,7 @@ from sklearn.model_selection import GroupShuffleSplit
 
 import fusionkit as fk
 from fusionkit.estimators.folds import N_FOLDS
+from tests.benchmarks.timing import in_new_process, seconds
 from tests.datasets import FOLDER, arrays, load, split
 
 N_COMPONENTS = 40
@@ -49,16 +46,6 @@ def word_counts(n_rows, widths, seed=0):
     return fk.Views(views), y
 
 
-def seconds(function, *args, repeats=3):
-    """The least time of some calls; of one, if it is slow."""
-    times = []
-    while len(times) < repeats and sum(times) < 2:
-        start = time.perf_counter()
-        function(*args)
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
 def _peer_cases():
     if FOLDER:
         yield "mfeat", *load("mfeat")
@@ -79,7 +66,7 @@ def speed():
         row = {"case": case, "cca-zoo": seconds(MCCA(count).fit, X.values())}
         for name, params in ("mcca", {"shrinkage": 0}), ("femcc", {}):
             fusion = fk.FeatureFusion(fk.make_projection(name, **params), count)
-            row[name] = seconds(fusion.fit, X, repeats=5)
+            row[name] = seconds(fusion.fit, X)
             row[f"{name} ratio"] = row["cca-zoo"] / row[name]
         rows.append(row)
     return rows
@@ -96,16 +83,13 @@ def grid():
     return rows
 
 
-def _peak_gigabytes(n_rows, widths):
+def _fit_generated(n_rows, widths):
     fk.FeatureFusion("femcc").fit(correlated(n_rows, widths)[0])
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
 def memory():
     """The peak of a whole process that makes the data and fits femcc."""
-    # A child of the fork server starts small, whatever this process holds.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
-        peak = pool.submit(_peak_gigabytes, 400, [10_304] * 3).result()
+    _, peak = in_new_process(_fit_generated, 400, [10_304] * 3)
     return [{"case": "400 x 10,304 x 3", "GB": peak}]
 
 
