@@ -7,20 +7,15 @@ import warnings
 from collections.abc import Iterable, Sequence
 
 import attrs
-import polars as pl
 
+from fusionkit.io.columns import filled, is_measurement
 from fusionkit.io.header import NUMBER
-from fusionkit.io.numbers import MISSING, TRUTHS
 from fusionkit.io.options import ReadOptions, fold
 from fusionkit.io.tables import Table
 from fusionkit.layout import Layout
 from fusionkit.messages import unknown
 
 RENAME = " A table can be given another name, as in NAME=FILE."
-BOOKKEEPING = re.compile(r".*(time[ _]?stamp|date[ _]?time).*|.+[ _.-]id|(sample|row)id")
-# These may also name a measurement, such as a reaction time or the index finger.
-CLOCK = re.compile(r"(t|ts|time|date|index|idx|sample|frame|row|no|nr)([ _.(\[].*)?")
-FEWEST_TICKS = 8
 Features = dict[str, str]  # each feature's name, with its column in the table's frames
 
 
@@ -56,6 +51,7 @@ def assign_roles(
             if (column := _unnamed_ids(roles.table)) is not None:
                 roles.keys["id"] = column
     featured = [roles for roles in found if roles.features]
+    featured = [roles for roles in featured if not _lists_labels(roles, options)] or featured
     if not featured:
         raise ValueError(f"{tables[0][1].path} has no feature columns.")
     for roles in featured:
@@ -73,6 +69,7 @@ def assign_roles(
                 )
             if layout is not None:
                 roles.modalities[name] = _as_fitted(roles.table, name, features, layout)
+    for roles in found:
         left_out(roles.table.path, list(roles.unused))
     return found
 
@@ -108,7 +105,7 @@ def _split_keys(name: str, table: Table, options: ReadOptions) -> Roles:
         if folded in ignored:
             continue
         if not header:
-            if _filled(table.head[column]) and column != _unnamed_ids(table):
+            if filled(table.head[column]) and column != _unnamed_ids(table):
                 raise ValueError(
                     f"{table.path}: column {place + 1} has values but no name. Name it in the "
                     "header, or pass --header-row or --separator if those were misjudged."
@@ -120,41 +117,25 @@ def _split_keys(name: str, table: Table, options: ReadOptions) -> Roles:
         roles.keys |= dict.fromkeys(played, column)
         if not played and folded not in ("id", "label"):
             roles.features[header] = column
-    label = fold(wanted["label"])
-    if (
-        len(roles.features) == 1
-        and "label" not in roles.keys
-        and fold(name) in (label, label + "s")
-    ):
+    if len(roles.features) == 1 and "label" not in roles.keys and _called_labels(name, options):
         roles.keys["label"] = roles.features.popitem()[1]
     return roles
+
+
+def _called_labels(name: str, options: ReadOptions) -> bool:
+    return fold(name).removesuffix("s") == fold(options.keys["label"]).removesuffix("s")
+
+
+def _lists_labels(roles: Roles, options: ReadOptions) -> bool:
+    """Whether a table is one of labels, whose other columns are notes and no modality."""
+    measured = (is_measurement(h, roles.table.head[c]) for h, c in roles.features.items())
+    return "label" in roles.keys and (_called_labels(roles.name, options) or not any(measured))
 
 
 def _unnamed_ids(table: Table) -> str | None:
     ends = [0] if table.by_hand else [0, len(table.names) - 1]  # pandas' index is last in Parquet
     unnamed = (str(place) for place in ends if not table.names[place])
-    return next((column for column in unnamed if _filled(table.head[column])), None)
-
-
-def _filled(cells: pl.Series) -> list[str]:
-    texts = (str(cell).strip() for cell in cells.drop_nulls())
-    return [text for text in texts if text.lower() not in MISSING]
-
-
-def _is_measurement(header: str, cells: pl.Series) -> bool:
-    """Whether a column holds neither remarks, nor the samples' times or numbers."""
-    if BOOKKEEPING.fullmatch(name := fold(header)):
-        return False
-    if CLOCK.fullmatch(name) and (texts := _filled(cells)):
-        numbers = [text.replace(",", ".") for text in texts if NUMBER.fullmatch(text)]
-        ticks = pl.Series(numbers, dtype=pl.String).cast(float, strict=False).drop_nulls()
-        steps = ticks.diff().drop_nulls()
-        steady = len(ticks) >= FEWEST_TICKS and ((steps > 0).all() or (steps < 0).all())
-        return bool(numbers) and not steady
-    if cells.dtype.is_numeric() or (cells.dtype == pl.String and cells.str.contains(r"\d").any()):
-        return True
-    words = {text.lower() for text in _filled(cells)}
-    return words <= TRUTHS.keys() or any(re.search(r"\d", word) for word in words)
+    return next((column for column in unnamed if filled(table.head[column])), None)
 
 
 def _modalities(roles: Roles, alone: bool, layout: Layout | None) -> dict[str, Features]:
@@ -185,14 +166,12 @@ def _modalities(roles: Roles, alone: bool, layout: Layout | None) -> dict[str, F
         for header, column in features.items()
         if fold(header) in known
         or (alone and all(_cut(header, ())))
-        or _is_measurement(header, roles.table.head[column])
+        or is_measurement(header, roles.table.head[column])
     }
     # A stray point, as in PM2.5, does not make a table wide.
     stray = layout is None and len(dotted) == 1 and 2 * len(*dotted.values()) <= len(measured)
     if dotted and alone and not stray and (not own or fold(roles.name) in spelled):
         return dotted
-    if not measured and "label" in roles.keys:
-        return {}
     return {roles.name: measured or features}
 
 

@@ -31,6 +31,14 @@ def test_rows_meet_by_id_and_an_absent_row_is_a_missing_modality(files):
     np.testing.assert_array_equal(data.X["nose"][:, 0], [7, 8, np.nan, 9])
 
 
+@pytest.mark.parametrize(("name", "note"), [("labels", "7"), ("truth", "blurred")])
+def test_notes_beside_the_labels_are_no_modality(files, name, note):
+    labels = {name: f"id,label,subject\n1,x,{note}\n2,y,{note}\n"}
+    with pytest.warns(UserWarning, match="left out 'subject'"):
+        data = read_data(files(wide="id,eye.a,nose.a\n1,1,2\n2,3,4\n", **labels))
+    assert (data.X.names, data.y.tolist()) == (("eye", "nose"), ["x", "y"])
+
+
 def test_labels_with_no_data_are_left_out(files):
     with pytest.warns(UserWarning, match="1 samples with no data, such as '010'"):
         assert read_data(files(labels=LABELS, eye=EYE)).y.tolist() == [*"zyx"]
