@@ -6,6 +6,7 @@ import abc
 from typing import TYPE_CHECKING
 
 import attrs
+import numpy as np
 
 from fusionkit._typing import Array
 from fusionkit.engine.codes import Codes
@@ -30,6 +31,12 @@ class Atoms:
     labels: Array
     n_classes: int
     prior: Prior | None = None
+
+    @property
+    def coverage(self) -> Array:
+        """(S, C) whether a class has any atom in a modality."""
+        present = self.dictionary.atoms.present
+        return np.array([np.bincount(self.labels, has, self.n_classes) > 0 for has in present.T])
 
     def class_residuals(self, problem: Problem, codes: Codes) -> Array:
         """(n, S, C): how badly each class accounts for each modality."""

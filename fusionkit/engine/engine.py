@@ -84,8 +84,10 @@ class Engine:
             penalty_weights=weights if acts_on == "penalty" else np.sign(problem.weights),
         )
         if self.occlusion is not None:
-            return solve_occluded(problem, self.prior, self.solver, self.occlusion, start)
-        return self.solver.solve(problem, problem.bind(self.prior), start)
+            codes = solve_occluded(problem, self.prior, self.solver, self.occlusion, start)
+        else:
+            codes = self.solver.solve(problem, problem.bind(self.prior), start)
+        return checked_codes(codes, self.prior, self.solver)
 
     def _changes_codes(self, weights: Array) -> bool:
         if self.weighter.acts_on == "penalty":
@@ -128,6 +130,17 @@ def check_pair(solver: Solver, prior: Prior) -> None:
             f"The solver {type(solver).__name__} does not support the prior "
             f"{type(prior).__name__}. Use solver='auto'."
         )
+
+
+def checked_codes(codes: Codes, prior: Prior, solver: Solver) -> Codes:
+    """Refuse codes that are not finite, which would otherwise give every row the first class."""
+    if not np.isfinite(codes.values).all():
+        raise ValueError(
+            f"Coding under {type(prior).__name__} with the solver {type(solver).__name__} gave NaN "
+            "or inf. Often a prox divides by the norm of a zero row; fusionkit.testing.check_prior "
+            "and check_solver find such faults."
+        )
+    return codes
 
 
 def warn_unconverged(count: int, total: int) -> None:

@@ -12,6 +12,8 @@ from fusionkit_plugins.solvers.spectrum import has_dense_features, is_affordable
 
 RELAXATION = 1.8
 RHO_DRIFT = 1.5
+# Codes that miss by many times their move wait for the duals, as when a sample is itself an atom.
+STUCK = 10
 MOST_CHANGES = 30  # a penalty that settles is what guarantees convergence
 
 
@@ -52,6 +54,7 @@ class _Splitting(Iteration):
         traces = [values.sum() / problem.dictionary.n_atoms for values, _ in self.spectra]
         self.curvature = float((problem.weights * traces).max()) or 1.0
         self.rho, self.changes, self.point = self.curvature, 0, codes.copy(order="K")
+        self.boost = 1.0
         if codes.any():
             duals = problem.slopes(codes) * problem.weights[:, None]
             self.rho = self._balanced(lengths(duals))
@@ -63,9 +66,9 @@ class _Splitting(Iteration):
             weights[:, None] / (weights[:, None] * values + rho)
             for weights, (values, _) in zip(problem.weights.T, self.spectra, strict=True)
         ]
-        miss = np.empty_like(point)
+        miss, codes = np.empty_like(point), self.codes
         for _ in range(count):
-            codes = self.prior.prox(point, problem.alpha / rho)
+            earlier, codes = codes, self.prior.prox(point, problem.alpha / rho)
             if np.shares_memory(codes, point):
                 codes = codes.copy()
             for s, (values, vectors) in enumerate(self.spectra):
@@ -78,6 +81,9 @@ class _Splitting(Iteration):
         duals = rho * lengths(point - RELAXATION * miss - codes)
         # How far the prox's subgradient is from balancing the gradient at `codes`.
         imbalance = problem.weights[:, None] * problem.dictionary.gram_times(miss) + rho * miss
+        lag = np.median(lengths(miss) / np.maximum(lengths(codes - earlier), 1e-100))
+        if codes.any() and not 1 < lag < STUCK:
+            self.boost = float(np.clip(self.boost * (2 if lag > 1 else 0.5), 1, 64))
         self._rebalance(self._balanced(duals))
         return relative_residual(problem, lengths(imbalance), duals)
 
@@ -92,7 +98,7 @@ class _Splitting(Iteration):
     def _balanced(self, duals: Array) -> float:
         """The penalty that makes the duals as large as the codes."""
         ratio = np.median(duals / np.maximum(lengths(self.codes), 1e-100))
-        return float(np.clip(ratio, self.rho / 30, 10 * self.rho))
+        return float(np.clip(self.boost * ratio, self.rho / 30, 10 * self.rho))
 
     def _rebalance(self, rho: float) -> None:
         rho = float(np.clip(rho, 1e-9 * self.curvature, 1e3 * self.curvature))

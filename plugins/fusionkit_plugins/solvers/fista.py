@@ -40,7 +40,7 @@ class Fista(fk.Solver):
 class _Descent(Iteration):
     def __init__(self, problem: fk.Problem, prior: fk.Prior, codes: Array) -> None:
         super().__init__(problem, prior, codes)
-        self.point, self.age = codes, np.zeros(len(codes))
+        self.point, self.age, self.count = codes, np.zeros(len(codes)), 0
         # A local minimum depends on the step, which then must not depend on the other rows.
         weights = problem.weights if prior.convex else 2 ** weight_levels(problem).max()
         self.step = 1 / (float((weights * problem.dictionary.top_eigenvalues).max()) or 1)
@@ -56,7 +56,15 @@ class _Descent(Iteration):
             self.age = np.where(np.einsum("ijs,ijs->i", back, move) > 0, 0, self.age + 1)
             move *= (self.age / (self.age + 3))[:, None, None]
             self.codes, self.point = new, np.add(move, new, out=move)
-        return relative_residual(problem, lengths(back) / step, lengths(target - new) / step)
+        self.count += count
+        residual = relative_residual(problem, lengths(back) / step, lengths(target - new) / step)
+        if residual.min() > problem.tol:
+            return residual
+        # In a flat valley the residual is small long before the end. Needing k iterations shows
+        # a curvature of about 1 / (step * k^2), from which follows how far there is yet to fall.
+        least = 1e-6 * (problem.weights * problem.energies).sum(axis=1) + 1e-300
+        value = np.maximum(problem.objective(self.prior, self.codes), least)
+        return np.maximum(residual, (self.count * lengths(back)) ** 2 / (2 * step * value))
 
     def keep(self, rows: Array) -> None:
         super().keep(rows)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.preprocessing import normalize
 
 import fusionkit as fk
 from fusionkit.engine import dictionary
@@ -157,3 +158,10 @@ def test_what_auto_gives_a_prior_with_only_value_and_prox(kernel, expected):
     )
     problem = engine.code(engine.atoms.dictionary.atoms[:1]).problem
     assert engine.solver.choose(problem, engine.prior) == fk.make_solver(expected)
+
+
+def test_admm_is_quick_on_a_sample_that_is_an_atom():
+    atoms = [normalize(matrix) for matrix in blobs(300, (20, 30, 25), noise=1)[0].values()]
+    solver = fk.make_solver("admm", max_iter=600)
+    codes = fk.encode(atoms, [matrix[:2] for matrix in atoms], RidgeJoint(0), solver=solver)
+    assert codes.converged.all() and codes.atoms.tolist() == [0, 1]
