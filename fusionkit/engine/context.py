@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
 
 from fusionkit._typing import Array
+from fusionkit.caching import cached_property
 from fusionkit.engine.dictionary import Dictionary, Samples
 from fusionkit.engine.engine import Engine, rows_per_batch
 from fusionkit.engine.tasks import spread

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
 from itertools import repeat
 from typing import TYPE_CHECKING
 
@@ -11,6 +10,7 @@ import attrs
 import numpy as np
 
 from fusionkit._typing import Array
+from fusionkit.caching import cached_property
 
 if TYPE_CHECKING:
     from fusionkit.engine.dictionary import Dictionary, Samples

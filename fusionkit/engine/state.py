@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import attrs
 
 from fusionkit._typing import Array
+from fusionkit.caching import cached_property
 from fusionkit.engine.atoms import Atoms
 from fusionkit.engine.codes import Codes
 from fusionkit.engine.occlusion import unoccluded

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 import attrs
@@ -10,6 +9,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from fusionkit._typing import Array, Matrix
+from fusionkit.caching import cached_property
 from fusionkit.engine.kernels import Linear, Pairwise, Radial
 from fusionkit.engine.ridge import even_sample
 from fusionkit.estimators.transforms import Embedding, Transform
