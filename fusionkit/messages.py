@@ -9,6 +9,7 @@ def unknown(what: str, name: object, known: Iterable[object]) -> str:
     names = [str(each) for each in known]
     if not names:
         return f"Unknown {what} {name!r}: there are none."
-    [nearest] = difflib.get_close_matches(str(name).lower(), names, n=1, cutoff=0)
+    nearest = difflib.get_close_matches(str(name).lower(), names, n=1, cutoff=0.3)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     shown = ", ".join(names[:30]) + (", ..." if len(names) > 30 else "")
-    return f"Unknown {what} {name!r}. Did you mean {nearest!r}? Choose from: {shown}."
+    return f"Unknown {what} {name!r}.{hint} Choose from: {shown}."

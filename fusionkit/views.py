@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from fusionkit._typing import Array, Matrix
+from fusionkit.memory import require_memory
 from fusionkit.messages import unknown
 
 
@@ -37,6 +38,8 @@ class Views:
         The column names of each modality that came as a frame.
     index : pandas.Index or None
         The row labels, if pandas frames gave any.
+    positions : ndarray or None
+        For rows taken from other `Views`, where they stood there.
     """
 
     def __init__(self, modalities: Mapping[str, Any] | Sequence[Any]) -> None:
@@ -63,10 +66,15 @@ class Views:
             for name, data in given.items()
         }
         self._n_rows = _common_length(self._matrices)
+        self._taken: range | Array | None = None
 
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(self._matrices)
+
+    @property
+    def positions(self) -> Array | None:
+        return None if self._taken is None else np.asarray(self._taken)
 
     @property
     def widths(self) -> tuple[int, ...]:
@@ -90,10 +98,12 @@ class Views:
         """A copy in which the given modalities hold other values for the same rows."""
         for name in matrices:
             self[name]
+        if self.index is not None:
+            matrices = {name: _in_order(name, data, self.index) for name, data in matrices.items()}
         out = Views({**self._matrices, **matrices})
-        out.named, out.index = self.named, self.index
+        out.named, out.index, out._taken = self.named, self.index, self._taken
         widths = dict(zip(out.names, out.widths, strict=True))
-        out.columns = {k: v for k, v in self.columns.items() if len(v) == widths[k]}
+        out.columns = {k: v for k, v in self.columns.items() if len(v) == widths[k]} | out.columns
         return out
 
     def __len__(self) -> int:
@@ -115,6 +125,7 @@ class Views:
         out.index = None if self.index is None else self.index[rows]
         out._matrices = {k: None if v is None else v[rows] for k, v in self._matrices.items()}
         out._n_rows = _common_length(out._matrices)
+        out._taken = _subset(range(len(self)) if self._taken is None else self._taken, rows)
         return out
 
     def __repr__(self) -> str:
@@ -130,6 +141,7 @@ class Batch:
     ----------
     matrices : list
         One float64 matrix per modality, dense or CSR, zero where the modality is missing.
+        One whose width is unknown has one column.
         They may share memory with the user's input, so they must not be written to.
     observed : ndarray of shape (n, S)
         False where the modality is absent or its row is all NaN.
@@ -144,10 +156,12 @@ class Batch:
     @classmethod
     def of(cls, views: Views, widths: Sequence[int] | None = None, first_row: int = 0) -> Batch:
         """Check `views`. `widths` sizes absent modalities; `first_row` numbers rows in errors."""
+        entries = sum(matrix.size for matrix in views.values() if matrix is not None)
+        require_memory(8 * entries, f"Holding {len(views):,} rows", "Use fewer rows or features.")
         matrices, peaks = [], np.full((len(views), len(views.names)), np.nan)
         for s, (name, matrix) in enumerate(views.items()):
             if matrix is None:
-                matrices.append(np.zeros((len(views), widths[s] if widths else 0)))
+                matrices.append(np.zeros((len(views), (widths and widths[s]) or 1)))
             else:
                 matrix, peaks[:, s] = _checked(name, matrix, first_row)
                 matrices.append(matrix)
@@ -194,6 +208,14 @@ def _checked(name: str, matrix: Matrix, first_row: int) -> tuple[Matrix, Array]:
         matrix.data = np.nan_to_num(matrix.data)
         return matrix, peaks
     return np.where(suspect[:, None], 0.0, matrix), peaks
+
+
+def _subset(positions: range | Array, rows: Any) -> Any:
+    """``positions[rows]``. A range is never spelled out, since it may be very long."""
+    if isinstance(positions, range) and not isinstance(rows, slice):
+        numbers = np.flatnonzero(rows) if rows.dtype == bool else rows % max(len(positions), 1)
+        return positions.start + positions.step * numbers
+    return positions[rows]
 
 
 def _is_pandas(data: Any) -> bool:

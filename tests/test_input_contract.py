@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import fusionkit as fk
 from tests.datasets import blobs
@@ -281,3 +281,88 @@ def test_prediction_memory_does_not_grow_with_the_rows():
 
     labels_and_flags = 32
     assert peak(10_240) - peak(1024) < labels_and_flags * 10_240
+
+
+@pytest.mark.parametrize("method", ["jsrc", "svm-sum", "femcc"])
+def test_score_matches_labels_as_fit_does(method):
+    train = frames(TRAIN)
+    labels = pd.Series(LABELS, index=train["a"].index).sample(frac=1, random_state=0)
+    model = fk.make_method(method).fit(train, labels)
+    assert model.score(train, labels) == model.score(TRAIN, LABELS) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("classes", "label"),
+    [([0, 1, 2], "unknown"), (["a", "b", "c"], -1), ([False, True, True], -1)],
+)
+def test_a_reject_label_may_be_of_another_type(classes, label):
+    y = np.array(classes)[LABELS]
+    model = fk.make_method("jsrc", reject_label=label).fit(TRAIN, y)
+    rows = fk.Views({"a": with_row(TRAIN, "a", 0, np.nan)["a"]})
+    assert [type(each) for each in model.predict(rows)[:2]] == [type(label), type(classes[1])]
+    assert model.score(rows, y) == 59 / 60
+
+
+@pytest.mark.parametrize("method", ["jsrc", "auto", "svm-sum", "femcc"])
+def test_a_failed_fit_leaves_no_mixed_model(method):
+    model = fk.make_method(method).fit(TRAIN, LABELS)
+    with pytest.raises(ValueError, match="inconsistent"):
+        model.fit(dict(reversed(TRAIN.items())), LABELS[:5])
+    with pytest.raises(NotFittedError):
+        model.predict(TEST)
+
+
+@pytest.mark.parametrize("method", ["jsrc", "mtsrc-w", "src", "smbr"])
+def test_a_class_may_lack_modalities_in_training(method):
+    rows, y = blobs(150, widths=(30, 30, 30), noise=0.7)
+    train = rows[:30]
+    for name in "ab":
+        train = with_row(train, name, y[:30] == 0, np.nan)
+    predicted = fk.make_method(method).fit(train, y[:30]).predict(rows[30:])
+    assert all(np.mean(predicted[y[30:] == label] == label) > 0.9 for label in range(3))
+
+
+@pytest.mark.parametrize(
+    ("method", "params"), [("smbr-e", {}), ("jsrc", {"atoms": fk.TaskDrivenAtoms(per_class=2)})]
+)
+def test_a_modality_may_be_none_at_fit(method, params):
+    model = fk.make_method(method, **params).fit(TRAIN.replace({"b": None}), LABELS)
+    why = model.explain(TEST)
+    assert not why.weights[:, 1].any() and np.mean(why.labels == Y[60:]) > 0.6
+
+
+def test_the_order_of_modalities_at_fit_does_not_matter(model):
+    same(clone(model).fit(dict(reversed(TRAIN.items())), LABELS), TEST, model)
+
+
+def test_ids_that_match_only_as_text_are_refused():
+    labels = pd.Series(LABELS, index=[str(row) for row in range(60)])[::-1]
+    with pytest.raises(ValueError, match="index of y cannot be matched"):
+        fk.make_method("jsrc").fit({"a": pd.DataFrame(TRAIN["a"])}, labels)
+
+
+def test_one_frame_keeps_its_numbered_columns_and_row_labels():
+    model = fk.make_method("jsrc").fit(pd.DataFrame(TRAIN["b"]), LABELS)
+    test = pd.DataFrame(TEST["b"], index=range(30, 0, -1)).iloc[:, ::-1]
+    same(model, test, expected=TEST["b"])
+    assert model.explain(test).to_frame().index.equals(test.index)
+
+
+def test_one_frame_may_lack_a_modality():
+    train, test = (pd.concat(frames(part).values(), axis=1) for part in (TRAIN, TEST))
+    columns = {name: [c for c in train if c.startswith(name)] for name in X.names}
+    model = fk.make_method("jsrc", modalities=columns).fit(train.assign(id="text"), LABELS)
+    same(model, test.drop(columns=columns["b"]), expected={"a": TEST["a"], "c": TEST["c"]})
+
+
+def test_enrolling_loses_neither_a_modality_nor_a_new_threshold():
+    model = fk.FusionClassifier().fit(TRAIN.replace({"b": None}), LABELS)
+    with pytest.raises(ValueError, match="'b' was None"):
+        model.partial_fit(TEST, Y[60:])
+    model.set_params(false_reject_rate=0.5).partial_fit(TEST.replace({"b": None})[:3], Y[60:63])
+    assert model.explain(TEST).rejected.any()
+
+
+def test_nested_searches_on_threads_do_not_deadlock():
+    model = fk.make_method("mtsrc-w", prior__weights="cv", n_jobs=2)
+    assert model.fit(TRAIN, LABELS).score(TRAIN, LABELS) == 1

@@ -59,3 +59,16 @@ def test_refusals(given, message):
 def test_an_unknown_name_offers_the_nearest():
     with pytest.raises(KeyError, match="Did you mean 'nose'"):
         fk.Views({"nose": A, "mouth": B})["nos"]
+
+
+def test_replace_matches_a_frame_by_index():
+    frame = pd.DataFrame(A, columns=list("xyz"))
+    replaced = fk.Views({"a": frame}).replace({"a": frame.iloc[::-1, ::-1]})
+    np.testing.assert_array_equal(replaced["a"], A[:, ::-1])
+    assert replaced.columns["a"] == ("z", "y", "x")
+
+
+def test_taken_rows_remember_their_positions():
+    views = fk.Views([A])
+    assert views.positions is None
+    assert views[::-1][[0, -1, 1]][np.array([True, False, True])].positions.tolist() == [3, 2]

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from typing import Any
 
+import attrs
 import numpy as np
 
 from fusionkit._typing import Array
 from fusionkit.engine.codes import Codes
 from fusionkit.engine.context import FitContext
 from fusionkit.engine.dictionary import Dictionary, Samples
-from fusionkit.engine.engine import check_pair, rows_per_batch, warn_unconverged
+from fusionkit.engine.engine import check_pair, checked_codes, rows_per_batch, warn_unconverged
 from fusionkit.engine.problem import DEFAULT_TOL, Problem
 from fusionkit.interfaces import Prior, Solver
 from fusionkit.layout import Layout
+from fusionkit.matching import checked_weights
 from fusionkit.registry import make_prior, make_solver
 from fusionkit.threads import map_batches
 from fusionkit.validators import check_number
@@ -43,8 +45,8 @@ def encode(
     prior, solver : str or instance
     alpha : float
         The strength of the prior.
-    weights : array-like of shape (n, S) or (S,), optional
-        The factor on each modality's squared error, in the dictionary's order.
+    weights : array-like of shape (n, S) or (S,), or a mapping or frame by name, optional
+        The factor on each modality's squared error. An array is in the dictionary's order.
     tol : float
         The relative duality gap to reach. Under a prior with no certificate it bounds the
         relative fixed-point residual.
@@ -78,24 +80,16 @@ def encode(
         batch = Batch.of(samples[rows], layout.widths, rows.start)
         # An all-zero row is data here: it still pulls on a code that the prior ties to others.
         observed = Samples(batch.matrices, batch.observed)
-        problem = Problem.of(atoms, observed, alpha, tol, weights[rows])
-        return algorithm.solve(problem, penalty, None if warm is None else warm[rows])
+        counted = batch.observed.astype(float)
+        problem = Problem.of(
+            atoms, observed, alpha, tol, weights[rows] * penalty.error_weights(counted)
+        )
+        problem = attrs.evolve(problem, penalty_weights=counted)
+        codes = algorithm.solve(
+            problem, problem.bind(penalty), None if warm is None else warm[rows]
+        )
+        return checked_codes(codes, penalty, algorithm)
 
     codes = Codes.concatenate([*map_batches(solve, len(samples), rows_per_batch(atoms), n_jobs)])
     warn_unconverged(int(np.sum(~codes.converged)), len(codes))
     return codes
-
-
-def checked_weights(name: str, weights: Any, views: Views) -> Array:
-    """`weights` as an (n, S) array of finite numbers, none negative."""
-    weights, shape = np.asarray(weights, dtype=float), (len(views), len(views.names))
-    if weights.shape not in (shape, shape[1:], ()):
-        raise ValueError(f"{name} has shape {weights.shape}. Give {shape}: rows by modalities.")
-    weights = np.broadcast_to(weights, shape)
-    if weights.size and not (weights.min() >= 0 and weights.max() < np.inf):
-        row, s = np.argwhere(~np.isfinite(weights) | (weights < 0))[0]
-        raise ValueError(
-            f"{name} must be finite and not negative, but modality {views.names[s]!r} has "
-            f"{weights[row, s]} in row {row}."
-        )
-    return weights

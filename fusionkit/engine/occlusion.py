@@ -55,13 +55,14 @@ def solve_occluded(
     # The splitting keeps its own copy of the residual, and `pull`, the loss's slope there.
     residual = rows - _fitted(problem.dictionary, codes)
     pull = np.clip(residual, -occlusion, occlusion)
-    rho, inner, best = _mean_slope(problem, residual, pull), FIRST_TOL, np.inf
+    rho = _mean_slope(problem, residual, pull)
+    inner, best = np.full(len(rows), FIRST_TOL), np.full(len(rows), np.inf)
     for round_ in range(1, MOST_ROUNDS + 1):
         if round_ in REBALANCED_ROUNDS:
             rho = np.clip(RHO_SHARE * _mean_slope(problem, residual, pull), rho / 10, rho * 10)
         target, bound = rows - residual + pull / rho, problem.bind(prior)
-        plain = attrs.evolve(_with_rows(problem, target), weights=problem.weights * rho, tol=inner)
-        codes = solver.solve(plain, bound, codes)
+        plain = attrs.evolve(_with_rows(problem, target), weights=problem.weights * rho)
+        codes = _solve_each(plain, prior, solver, codes, inner)
         fitted = _fitted(problem.dictionary, codes)
         miss = rows - fitted - residual
         dual = np.clip(pull + rho * miss, -occlusion, occlusion)
@@ -80,12 +81,22 @@ def solve_occluded(
             result = result.with_rows(waiting[stop], final[stop])
             problem, codes, waiting = problem[~stop], codes[~stop], waiting[~stop]
             rows, residual, pull, rho = (part[~stop] for part in (rows, residual, pull, rho))
+            inner, best, error = inner[~stop], best[~stop], error[~stop]
         if stop.all():
             break
-        typical = float(np.median(error[~stop]))
-        inner = min(inner / (10 if typical > STALLED * best else 1), INNER_SHARE * typical)
-        inner, best = max(inner, LEAST_SHARE * tol, 1e-12), min(best, typical)
+        inner = np.minimum(np.where(error > STALLED * best, inner / 10, inner), INNER_SHARE * error)
+        inner, best = np.maximum(inner, max(LEAST_SHARE * tol, 1e-12)), np.minimum(best, error)
     return result
+
+
+def _solve_each(problem: Problem, prior: Prior, solver: Solver, start: Codes, tols: Array) -> Codes:
+    """Solve each row to about its own tolerance, so that its batch does not matter."""
+    powers, codes = np.round(np.log10(tols)), start
+    for power in np.unique(powers):
+        rows = np.flatnonzero(powers == power)
+        part = attrs.evolve(problem[rows], tol=10.0**power)
+        codes = codes.with_rows(rows, solver.solve(part, part.bind(prior), start[rows]))
+    return codes
 
 
 def _mean_slope(problem: Problem, residual: Array, pull: Array) -> Array:

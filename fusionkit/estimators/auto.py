@@ -98,7 +98,6 @@ class AutoFusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, Co
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Choose the settings and fit. Rows with one value in `groups` are held out together."""
-        self.__dict__.pop("best_estimator_", None)
         return self._learn(Training.of(self._fit_views(X), y, groups))
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, groups: Any = None) -> Self:
@@ -108,8 +107,8 @@ class AutoFusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, Co
         """
         if not hasattr(self, "best_estimator_"):
             return self._learn(Training.of(self._fit_views(X), y, groups, classes))
-        new = Training.of(self._match_views(X), y, groups, classes, self.layout_.widths)
-        best = self.best_estimator_
+        new = Training.of(self._more_views(X), y, groups, classes, self.layout_.widths)
+        best = self.best_estimator_.set_params(false_reject_rate=self.false_reject_rate)
         outgrown = len(best.training_) + len(new) > 2 * best.n_calibrated_
         if outgrown and not any(recipe.precomputed for recipe in best.recipes_):
             return self._learn(best.training_.joined(new))
@@ -136,7 +135,7 @@ class AutoFusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, Co
         start = make_preprocessing(model.preprocessing)
         given = {key: value for key, value in start.get_params().items() if value is not None}
         coding = {"alpha": model.alpha, "prior": model.prior}
-        recipes = start.recipes(training.batch, training.names)
+        recipes = start.recipes(training)
         sample = training[even_sample(training.labels, max(TUNING_ROWS, 2 * len(training.classes)))]
         splits = sample.splits()
         if splits and len(np.unique(sample.labels)) > 1:

@@ -132,7 +132,6 @@ class FusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, Compon
         Rows that share a value in `groups`, such as a subject, are held out together, so that
         probabilities and thresholds are calibrated for new groups.
         """
-        self.__dict__.pop("engine_", None)
         return self._learn(Training.of(self._fit_views(X), y, groups))
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, groups: Any = None) -> Self:
@@ -140,10 +139,11 @@ class FusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, Compon
 
         They join the dictionary, and the scaling and calibration stay as they are. Those are
         fitted again only once the rows have more than doubled. `classes` is never required.
+        After changing the preprocessing, weighter or decision, call `fit` instead.
         """
         if not hasattr(self, "engine_"):
             return self._learn(Training.of(self._fit_views(X), y, groups, classes))
-        views = self._match_views(X)
+        views = self._more_views(X)
         return self._enrol(Training.of(views, y, groups, classes, self.layout_.widths))
 
     @property
@@ -156,7 +156,8 @@ class FusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, Compon
 
     def _enrol(self, new: Training) -> Self:
         training = self.training_.joined(new)
-        if self.atoms is not None or len(training) > 2 * self.n_calibrated_:
+        rejection_changed = bool(self.false_reject_rate) == (self.rejection_.threshold is None)
+        if self.atoms is not None or rejection_changed or len(training) > 2 * self.n_calibrated_:
             return self._learn(training, self.recipes_)
         blueprint = self._blueprint(self.recipes_, training)
         dictionary = self.engine_.atoms.dictionary
@@ -174,7 +175,7 @@ class FusionClassifier(PredictionMixin, ViewsInputMixin, ClassifierMixin, Compon
             check_number("false_reject_rate", self.false_reject_rate, high=0.99)
         decision = make_decision(self.decision)
         recipes = recipes or make_preprocessing(self.preprocessing).recipes(
-            training.batch, training.names, self.atoms is not None or self.occlusion is not None
+            training, self.atoms is not None or self.occlusion is not None
         )
         blueprint = self._blueprint(recipes, training)
         prepared = blueprint.prepare(training)

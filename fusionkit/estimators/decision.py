@@ -51,8 +51,23 @@ class LeastResidual(Decision):
     """
 
     def logits(self, state: State) -> Array:
-        errors = np.einsum("is,isc->ic", relative(state.weights), state.class_residuals)
-        return -np.log(np.maximum(errors, 1e-100))
+        weights, residuals = relative(state.weights), state.class_residuals
+        if not state.atoms.dictionary.atoms.present.all():
+            residuals = _filled(residuals, weights, state.atoms.coverage)
+        errors = np.einsum("is,isc->ic", weights, residuals)
+        rounding = 1e-7 * (weights * state.problem.energies).sum(axis=1, keepdims=True)
+        return -np.log(errors + rounding + 1e-100)
+
+
+def _filled(residuals: Array, weights: Array, covered: Array) -> Array:
+    """Where a class has no atom in a modality, it trails the best class as it does elsewhere.
+
+    Otherwise it would be charged that modality's whole energy, and never be predicted.
+    """
+    best, counted = residuals.min(axis=2, keepdims=True), weights[:, :, None] * covered
+    total = counted.sum(axis=1, keepdims=True)
+    lag = (counted * (residuals - best)).sum(axis=1, keepdims=True) / np.maximum(total, 1e-300)
+    return np.where(covered | (total == 0), residuals, best + lag)
 
 
 @attrs.frozen

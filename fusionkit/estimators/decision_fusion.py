@@ -83,14 +83,18 @@ class DecisionFusion(ViewsInputMixin, ProbabilitiesMixin, ClassifierMixin, Compo
         batch = Batch.of(views)
         self.sparse_ = [sparse.issparse(matrix) for matrix in batch.matrices]
         self.scales_: list[Any] = [None] * len(views.names)
-        self.estimators_: list[Any] = [None] * len(views.names)
+        voters: list[Any] = [None] * len(views.names)
         for s, rows in enumerate(batch.present.T):
             voter, matrix = self._new_voter(), batch.matrices[s][rows]
             if len(np.unique(labels[rows])) > 1:
                 self.sparse_[s] = self.sparse_[s] and get_tags(voter).input_tags.sparse
                 self.scales_[s] = _scales(matrix, self.scale)
-                self.estimators_[s] = voter.fit(self._prepared(s, matrix), labels[rows])
+                voters[s] = voter.fit(self._prepared(s, matrix), labels[rows])
+        self.estimators_ = voters
         return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "estimators_")
 
     def _new_voter(self) -> Any:
         """An unfitted classifier, whose class weights follow the labels to their positions."""

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from fusionkit._typing import Array
 from fusionkit.layout import Layout, column_order
+from fusionkit.matching import per_row
 from fusionkit.messages import unknown
 from fusionkit.views import Views
 
@@ -26,27 +27,6 @@ def as_views(X: Any) -> Views | None:
         return None
     listed = isinstance(X, list | tuple) and len(X) > 0 and (X[0] is None or np.ndim(X[0]) == 2)
     return Views(X) if listed or isinstance(X, Mapping) else None
-
-
-def per_row(name: str, values: Any, views: Views) -> Any:
-    """Labels or groups in the order of the rows. A pandas Series is matched by its index."""
-    length = len(values) if hasattr(values, "__len__") else len(np.asarray(values))
-    if length != len(views):
-        raise ValueError(
-            f"Found inconsistent numbers of samples: {name} has {length} rows, but X has "
-            f"{len(views)}. Give one for each sample."
-        )
-    if views.index is None or not hasattr(values, "iloc") or values.index.equals(views.index):
-        return values
-    known = values.index.isin(views.index)
-    if known.all() and values.index.is_unique:
-        return values.reindex(views.index)
-    if not known.any() or type(values.index).__name__ == "RangeIndex":  # it labels nothing in X
-        return values
-    raise ValueError(
-        f"The index of {name} cannot be matched to the rows of X. Give both the same row labels, "
-        f"or pass {name} as an array in the order of X."
-    )
 
 
 def class_labels(y: Any, views: Views) -> Array:
@@ -73,12 +53,13 @@ class ViewsInputMixin:
     n_features_in_: int
 
     def _fit_views(self, X: Any) -> Views:
-        """The training data as `Views`, whose layout is remembered."""
+        """The training data as `Views`. Its layout is remembered, and any earlier fit is not."""
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)
         views = as_views(X)
         if views is None:
             views = self._cut(X, reset=True)
         else:
-            self.__dict__.pop("feature_names_in_", None)
             self.n_features_in_ = views.shape[1]
         if not len(views):
             raise ValueError("X has no rows. Fitting needs at least one sample.")
@@ -95,6 +76,25 @@ class ViewsInputMixin:
             views = self._cut(X, reset=False)
         return self.layout_.match(views)
 
+    def _labelled_views(self, X: Any) -> Views:
+        """`_match_views`, with a lone frame's row labels too."""
+        views = self._match_views(X)
+        views.index = X.index if hasattr(X, "iloc") else views.index
+        return views
+
+    def _more_views(self, X: Any) -> Views:
+        """More training data in the training layout."""
+        views, given = self._match_views(X), as_views(X)
+        if given is not None:
+            names = given.names if given.named else self.layout_.names
+            for name, matrix in zip(names, given.values(), strict=True):
+                if matrix is not None and views[name] is None:
+                    raise ValueError(
+                        f"Modality {name!r} was None in the first rows, so its width is unknown. "
+                        "Give it there as rows that are all NaN."
+                    )
+        return views
+
     def _cut(self, X: Any, reset: bool) -> Views:
         fitted = () if reset else tuple(getattr(self, "feature_names_in_", ()))
         given = tuple(getattr(X, "columns", ()))
@@ -102,10 +102,21 @@ class ViewsInputMixin:
             X = X[[given[place] for place in column_order("X", given, fitted)]]
         headers = [*getattr(X, "columns", fitted)]
         if self.modalities is None:
-            return Views([validate_data(self, X, reset=reset, accept_sparse="csr")])
+            views = Views([validate_data(self, X, reset=reset, accept_sparse="csr")])
+            if given and not hasattr(self, "feature_names_in_"):  # scikit-learn keeps only text
+                views.columns = {views.names[0]: tuple(map(str, given))}
+            return views
         if not isinstance(self.modalities, Mapping):
             raise ValueError("modalities must map each name to its columns: {'eye': [0, 1], ...}.")
-        if not hasattr(X, "columns"):
+        named = {
+            name: [columns] if isinstance(columns, str) else columns
+            for name, columns in self.modalities.items()
+            if not isinstance(columns, slice | int) and all(isinstance(c, str) for c in columns)
+        }
+        wanted = dict(self.modalities)
+        if given and not reset and len(named) == len(wanted):  # then no other column matters
+            wanted = {k: v for k, v in named.items() if not set(v).isdisjoint(given)} or wanted
+        elif not hasattr(X, "columns"):
             X = validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
         else:  # columns that no modality uses, such as ids, may hold text
             validate_data(self, X, reset=reset, skip_check_array=True)
@@ -113,7 +124,7 @@ class ViewsInputMixin:
         views = Views(
             {
                 name: table[:, _positions(name, columns, headers, X.shape[1])]
-                for name, columns in self.modalities.items()
+                for name, columns in wanted.items()
             }
         )
         views.index = None  # beside one table, y goes by position, as everywhere in scikit-learn
@@ -158,6 +169,8 @@ def _by_headers(table: Any, layout: Layout) -> Views | None:
 def _positions(name: str, columns: Any, headers: list[Any], width: int) -> slice | list[int]:
     """A modality's columns, given as a slice, positions or names."""
     if isinstance(columns, slice):
+        if isinstance(columns.start, str) or isinstance(columns.stop, str):
+            raise ValueError(f"Modality {name!r}: a slice takes positions. List the names instead.")
         return columns
     positions = []
     for column in [columns] if isinstance(columns, str | int) else columns:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
@@ -10,14 +10,12 @@ import numpy as np
 
 from fusionkit._typing import Array
 from fusionkit.engine.codes import Codes
-from fusionkit.engine.encode import checked_weights
-from fusionkit.engine.engine import Engine, rows_per_batch, warn_unconverged
+from fusionkit.engine.engine import Engine, relative, rows_per_batch, warn_unconverged
 from fusionkit.engine.state import State
 from fusionkit.estimators.decision import Decision
-from fusionkit.estimators.inputs import per_row
 from fusionkit.estimators.rejection import UNKNOWN, Rejection
 from fusionkit.estimators.transforms import Preprocessor
-from fusionkit.messages import unknown
+from fusionkit.matching import checked_weights
 from fusionkit.threads import map_batches
 from fusionkit.views import Batch, Views
 
@@ -43,7 +41,7 @@ class Pipeline:
 
         Each batch's codes are added to `codes`, if it is given.
         """
-        scores = None if quality is None else quality_scores(quality, views)
+        scores = None if quality is None else relative(checked_weights("quality", quality, views))
 
         def work(rows: slice) -> tuple[slice, Codes, Sequence[Array]]:
             samples = self.preprocessor.transform(Batch.of(views[rows], self.widths, rows.start))
@@ -71,21 +69,3 @@ class Pipeline:
         if not self.class_counts.all():  # classes that partial_fit was only told of
             logits[:, self.class_counts == 0] = -np.inf
         return logits, reasons
-
-
-def quality_scores(quality: Any, views: Views) -> Array:
-    """The user's scores as (n, S), from an array, or from a mapping or frame by modality name."""
-    if hasattr(quality, "columns"):
-        quality = {str(name): quality[name] for name in quality.columns}
-    elif hasattr(quality, "iloc"):
-        quality = quality.to_dict()
-    if isinstance(quality, Mapping):
-        table = np.ones((len(views), len(views.names)))
-        for name, scores in quality.items():
-            if name not in views.names:
-                raise ValueError(f"In quality: {unknown('modality', name, views.names)}")
-            column = per_row(f"quality[{name!r}]", scores, views) if np.ndim(scores) else scores
-            table[:, views.names.index(name)] = column
-        quality = table
-    scores = checked_weights("quality", quality, views)
-    return scores / np.maximum(scores.max(axis=1, keepdims=True), np.finfo(float).tiny)

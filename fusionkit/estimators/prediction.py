@@ -14,7 +14,7 @@ from fusionkit.engine.engine import relative
 from fusionkit.engine.state import State
 from fusionkit.estimators.decision import softmax
 from fusionkit.estimators.explanation import Explanation
-from fusionkit.estimators.labels import with_rejections
+from fusionkit.estimators.labels import ScoreMixin, with_rejections
 from fusionkit.estimators.partitioned import accepts_dask
 from fusionkit.estimators.pipeline import Pipeline
 from fusionkit.estimators.rejection import REASONS, UNKNOWN
@@ -22,12 +22,12 @@ from fusionkit.memory import require_memory
 from fusionkit.views import Views
 
 
-class PredictionMixin:
+class PredictionMixin(ScoreMixin):
     """Gives `predict`, `predict_proba`, `decision_function` and `explain`."""
 
     classes_: Array
     reject_label: Any
-    _match_views: Callable[..., Views]
+    _labelled_views: Callable[..., Views]
     _pipeline: Callable[..., Pipeline]
 
     @accepts_dask
@@ -41,7 +41,7 @@ class PredictionMixin:
             Your own scores, which multiply the weights. Only their ratios within a row matter,
             and 0 leaves a modality out. A modality that a mapping omits has 1.
         """
-        views = self._match_views(X)
+        views = self._labelled_views(X)
         best, reasons = self._pipeline().gather(
             views, quality, lambda _, logits, reasons: (logits.argmax(axis=1), reasons)
         )
@@ -56,7 +56,7 @@ class PredictionMixin:
     @accepts_dask
     def predict_proba(self, X: Any, quality: Any = None) -> Array:
         """(n, C) probabilities. See `predict`."""
-        views = self._match_views(X)
+        views = self._labelled_views(X)
         return self._pipeline().gather(views, quality, lambda _, logits, __: [softmax(logits)])[0]
 
     @accepts_dask
@@ -68,7 +68,7 @@ class PredictionMixin:
     @accepts_dask
     def explain(self, X: Any, quality: Any = None) -> Explanation:
         """Each row's label with its weights, votes, residuals and codes. See `predict`."""
-        views, pipeline = self._match_views(X), self._pipeline()
+        views, pipeline = self._labelled_views(X), self._pipeline()
         require_memory(
             8 * len(views) * (len(views.names) + 1) * len(self.classes_),
             f"Explaining {len(views):,} rows",

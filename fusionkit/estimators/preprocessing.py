@@ -12,12 +12,12 @@ from scipy import sparse
 from fusionkit._typing import Array, Matrix
 from fusionkit.engine.dictionary import dense
 from fusionkit.estimators.recipes import RADIAL, Recipe, positive_basis
+from fusionkit.estimators.training import Training
 from fusionkit.estimators.transforms import Embedding
 from fusionkit.interfaces import Component
 from fusionkit.memory import require_memory
 from fusionkit.messages import unknown
 from fusionkit.validators import check_number
-from fusionkit.views import Batch
 
 SCALES = "standard", "center", "none"
 WHITEN = 0.5
@@ -62,8 +62,7 @@ class Preprocessing(Component):
 
     def recipes(
         self,
-        batch: Batch,
-        names: Sequence[str],
+        training: Training,
         explicit: bool = False,
         embeddings: Mapping[str, Embedding | None] | None = None,
     ) -> list[Recipe]:
@@ -72,13 +71,15 @@ class Preprocessing(Component):
         `explicit` makes the default kernel linear. `embeddings` are those of the precomputed
         kernels, if they are already known.
         """
+        batch, names = training.batch, training.names
         settings = {key: _by_name(key, value, names) for key, value in self.get_params().items()}
         recipes = []
         for name, matrix, present in zip(names, batch.matrices, batch.present.T, strict=True):
             given = {key: each[name] for key, each in settings.items() if each[name] is not None}
             recipe = _recipe(name, matrix, present, explicit, given)
-            if recipe.kernel == "precomputed":
-                embedding = embeddings[name] if embeddings else _precomputed(name, matrix, present)
+            if recipe.kernel == "precomputed" and present.any():
+                known = embeddings[name] if embeddings else None
+                embedding = known or _precomputed(name, matrix, present, training.positions)
                 recipe = attrs.evolve(recipe, precomputed=embedding)
             recipes.append(recipe)
         return recipes
@@ -159,19 +160,26 @@ def _mostly_zero(matrix: Matrix, present: Array) -> bool:
     return bool(filled < MOSTLY_ZERO * present.sum() * matrix.shape[1])
 
 
-def _precomputed(name: str, matrix: Matrix, present: Array) -> Embedding:
-    if matrix.shape[0] != matrix.shape[1]:
+def _precomputed(name: str, matrix: Matrix, present: Array, positions: Array | None) -> Embedding:
+    if matrix.shape[0] == matrix.shape[1]:
+        positions = np.arange(len(present))
+    elif positions is None or positions.max() >= matrix.shape[1]:
         raise ValueError(
             f"Modality {name!r} has a precomputed kernel, so at fit it needs a column for each "
             f"row, but its shape is {matrix.shape}."
         )
     require_memory(32 * len(present) ** 2, f"The kernel of {name!r}", "Fit on fewer rows.")
     used = np.flatnonzero(present)
-    gram = dense(matrix)[np.ix_(used, used)]
+    gram = dense(matrix)[np.ix_(used, positions[used])]
     if not np.allclose(gram, gram.T, atol=1e-5 * np.abs(gram).max(initial=0)):
         raise ValueError(
             f"The precomputed kernel of {name!r} is not symmetric. Put its columns in the order "
             "of its rows."
         )
+    if gram.any() and not gram.diagonal().any():
+        raise ValueError(
+            f"The precomputed kernel of {name!r} has a zero diagonal, as distances have. Give "
+            "similarities, such as exp(-distance / scale)."
+        )
     typical = np.abs(gram.diagonal()).sum() / max(len(used), 1) or 1
-    return Embedding(None, used, positive_basis(gram) / np.sqrt(typical))
+    return Embedding(None, positions[used], positive_basis(gram) / np.sqrt(typical))

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from fusionkit._typing import Array
-from fusionkit.estimators.labels import with_rejections
+from fusionkit.estimators.labels import ScoreMixin, with_rejections
 from fusionkit.estimators.partitioned import accepts_dask
 from fusionkit.views import Views
 
 BATCH_ROWS = 2048
 
 
-class ProbabilitiesMixin:
+class ProbabilitiesMixin(ScoreMixin):
     """Gives `predict`, `predict_proba` and `decision_function`."""
 
     classes_: Array

@@ -107,8 +107,7 @@ class PreprocessingLosses:
     def recipes(self, settings: Settings) -> list[Recipe]:
         """Precomputed kernels keep the embeddings that all the training rows gave them."""
         embeddings = {recipe.name: recipe.precomputed for recipe in self.start}
-        batch, names = self.training.batch, self.training.names
-        return Preprocessing(**settings).recipes(batch, names, embeddings=embeddings)
+        return Preprocessing(**settings).recipes(self.training, embeddings=embeddings)
 
 
 def _ridge_scores(

@@ -12,22 +12,27 @@ from sklearn.utils.multiclass import unique_labels
 from fusionkit._typing import Array
 from fusionkit.engine.dictionary import stacked
 from fusionkit.estimators.folds import MAX_HELD_OUT, N_FOLDS, copies, splits
-from fusionkit.estimators.inputs import class_labels, per_row
+from fusionkit.estimators.inputs import class_labels
 from fusionkit.estimators.recipes import Recipe
 from fusionkit.estimators.transforms import Preprocessor
+from fusionkit.matching import per_row
 from fusionkit.memory import require_memory
 from fusionkit.views import Batch, Views
 
 
 @attrs.frozen(eq=False)
 class Training:
-    """Rows as they were measured, with their positions in `classes` and, perhaps, their groups."""
+    """Rows as they were measured, with their positions in `classes` and, perhaps, their groups.
+
+    `positions` says where the rows stood in the `Views` that a splitter took them from.
+    """
 
     names: tuple[str, ...]
     batch: Batch
     classes: Array
     labels: Array
     groups: Array | None = None
+    positions: Array | None = None
 
     @classmethod
     def of(
@@ -50,14 +55,15 @@ class Training:
             groups = np.asarray(per_row("groups", groups, views)).astype(str)
             if groups.ndim != 1:
                 raise ValueError(f"groups has shape {groups.shape}. Give one value for each row.")
-        return cls(views.names, Batch.of(views, widths), classes, classes.searchsorted(y), groups)
+        batch, labels = Batch.of(views, widths), classes.searchsorted(y)
+        return cls(views.names, batch, classes, labels, groups, views.positions)
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, rows: Array) -> Training:
         groups = None if self.groups is None else self.groups[rows]
-        return attrs.evolve(self, batch=self.batch[rows], labels=self.labels[rows], groups=groups)
+        return Training(self.names, self.batch[rows], self.classes, self.labels[rows], groups)
 
     def copy(self) -> Training:
         """The same rows, sharing no memory with the user's arrays."""

@@ -21,9 +21,10 @@ from tqdm.auto import tqdm
 
 from fusionkit._typing import Array
 from fusionkit.discovery import Entry
-from fusionkit.estimators.inputs import class_labels, per_row
+from fusionkit.estimators.inputs import class_labels
 from fusionkit.evaluation.baseline import Concatenate
 from fusionkit.evaluation.samples import as_samples, row_frame, take
+from fusionkit.matching import per_row
 from fusionkit.registry import make_method, registry
 from fusionkit.views import Views
 

@@ -1,6 +1,7 @@
 import attrs
 import numba
 import numpy as np
+import pandas as pd
 import pytest
 
 import fusionkit as fk
@@ -95,3 +96,27 @@ def test_rows_of_very_different_weight_share_a_batch():
     for row in range(10):
         [alone] = fk.encode(ATOMS, ROWS[row], alpha=1, weights=weights[row]).toarray()
         np.testing.assert_allclose(together[row], alone, atol=1e-3)
+
+
+def test_weights_are_matched_by_name():
+    expected = fk.encode(ATOMS, ROWS, weights=[1, 2, 0]).toarray()
+    for weights in ({"c": 0, "b": 2}, pd.DataFrame([[0, 2, 1]] * 10, columns=list("cba"))):
+        np.testing.assert_array_equal(fk.encode(ATOMS, ROWS, weights=weights).toarray(), expected)
+
+
+@pytest.mark.parametrize("prior", ["l1", "joint", "tree", "shared", "relaxed"])
+def test_an_absent_modality_gives_the_codes_of_the_others(prior):
+    atoms, rows = ({name: part[name] for name in "ab"} for part in (ATOMS, ROWS))
+    whole, others = (fk.encode(d, rows, prior, 0.5, tol=1e-9).toarray() for d in (ATOMS, atoms))
+    np.testing.assert_allclose(whole[..., :2], others, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_a_prox_that_divides_by_zero_is_named():
+    @attrs.frozen
+    class Careless(Ridge):
+        def prox(self, codes, step):
+            return codes * codes / codes / (1 + step)
+
+    with pytest.raises(ValueError, match="under Careless .* gave NaN"):
+        fk.encode(ATOMS, ROWS, Careless(), weights=[1, 1, 0])

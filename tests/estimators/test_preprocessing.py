@@ -3,6 +3,7 @@ import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
+from sklearn.model_selection import cross_val_predict
 from sklearn.preprocessing import StandardScaler
 
 import fusionkit as fk
@@ -117,3 +118,15 @@ def test_counts_stay_sparse_and_match_their_dense_copy():
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(ValueError, match=message):
         plain(**settings).fit(TRAIN, Y_TRAIN)
+
+
+def test_precomputed_kernels_can_be_cross_validated():
+    X, y = blobs(60, noise=1.5)
+    grams = fk.Views({name: rbf_kernel(matrix, gamma=0.05) for name, matrix in X.items()})
+    given = plain(kernel=dict.fromkeys(X.names, "precomputed"), unit_length=False)
+    train, test = np.arange(1, 60, 2), np.arange(0, 60, 2)
+    ours = cross_val_predict(
+        given, grams, y, cv=[(train, test), (test, train)], method="predict_proba"
+    )
+    cut = grams.replace({name: gram[:, train] for name, gram in grams.items()})
+    np.testing.assert_allclose(ours[test], given.fit(cut[train], y[train]).predict_proba(cut[test]))

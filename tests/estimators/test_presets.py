@@ -17,7 +17,7 @@ X, Y = blobs()
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("method", ["src", "jsrc", "mtsrc-w"])
+@pytest.mark.parametrize("method", ["src", "jsrc", "mtsrc-w", "jdsrc", "smbr-e"])
 def test_check_estimator(method):
     check_estimator(fk.make_method(method))
 

@@ -35,8 +35,8 @@ class Tree(GroupNorm):
         Modality names or positions, in any order. Any two groups are nested or disjoint, and
         every modality is in one.
     weights : list of float or "cv", optional
-        One for each of `groups`. By default an outermost group has 1, and any other has half
-        its share of the modalities. "cv" gives groups of one size one weight, and chooses the
+        One for each of `groups`. By default an outermost group has 1, and any other 0.1 a
+        modality, up to 0.5. "cv" gives groups of one size one weight, and chooses the
         ratio of the largest groups' weight to the smallest's from 1e-5 to 1e5 on held-out rows.
     tree : nested list, optional
         The short way to write `groups`: every list and every name in it is a group.
@@ -113,7 +113,7 @@ class Tree(GroupNorm):
         groups = [sorted(_position(member, names) for member in group) for group in listed]
         _check_nested(groups, lambda group: str([names[s] for s in group]))
         given = isinstance(self.weights, tuple)
-        weights = self.weights if given else _default_weights(groups, len(names))
+        weights = self.weights if given else _default_weights(groups)
         if len(weights) != len(groups):
             raise ValueError(f"The tree has {len(groups)} groups, but {len(weights)} weights.")
         covered = {s for group, w in zip(groups, weights, strict=True) if w > 0 for s in group}
@@ -166,8 +166,8 @@ def _check_nested(groups: Sequence[Sequence[Any]], show: Any) -> None:
             )
 
 
-def _default_weights(groups: Sequence[Sequence[int]], n_modalities: int) -> list[float]:
+def _default_weights(groups: Sequence[Sequence[int]]) -> list[float]:
     return [
-        len(group) / (2 * n_modalities) if any(set(group) < set(g) for g in groups) else 1.0
+        min(len(group), 5) / 10 if any(set(group) < set(g) for g in groups) else 1.0
         for group in groups
     ]

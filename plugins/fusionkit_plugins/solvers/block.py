@@ -115,6 +115,11 @@ class Block:
             np.empty((room, n_modalities * (1 + goal.with_dense))),
         )
         travel = 5 * tol * alpha * goal.slope / SINGLE_ROUNDING if dtype is np.float32 else np.inf
+        if dtype is np.float64 and prox.is_norm:
+            # Drop the bits that BLAS lets depend on the batch. Single precision does so itself.
+            needed = 0.01 * tol * alpha * goal.slope / np.maximum(weights.T[:, :, None], 1e-100)
+            quantum = np.exp2(np.floor(np.log2(needed)))
+            correlations = np.round(correlations / quantum) * quantum
         limits = int(max_iter), LEAST_RHO[dtype], travel
         kernel(dtype)(
             prox.function,

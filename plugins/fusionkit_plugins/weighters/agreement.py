@@ -52,10 +52,16 @@ class Agreement:
     coefficients: tuple[Array, ...] = ()
 
     @classmethod
-    def of(cls, folds: Sequence[tuple[Array, Array, Array]], labels: Array, rate: float) -> Self:
+    def of(
+        cls,
+        folds: Sequence[tuple[Array, Array, Array]],
+        labels: Array,
+        rate: float,
+        names: Sequence[str],
+    ) -> Self:
         """Learn from each fold's scores, profiles and presence, by swapping readings among rows."""
         model = cls(_sharpness(np.concatenate([fold[0] for fold in folds]), labels))
-        opinions, swapped = _with_swaps(folds)
+        opinions, swapped = _with_swaps(folds, np.argsort(np.argsort(names)))
         ratios, trust, used = model._ratios(opinions), opinions.trust, opinions.trust > 0
         share = (swapped[used].sum() + 1) / (used.sum() + 2)
         for _ in range(ROUNDS):
@@ -88,16 +94,23 @@ def _sharpness(scores: Array, labels: Array) -> Array:
     return factors[np.argmax(np.round(fits, 6), axis=0)]
 
 
-def _with_swaps(folds: Sequence[tuple[Array, Array, Array]]) -> tuple[Opinions, Array]:
-    """Rows in which a minority of the modalities come from other rows of the fold, and which."""
+def _with_swaps(
+    folds: Sequence[tuple[Array, Array, Array]], ranks: Array
+) -> tuple[Opinions, Array]:
+    """Rows in which a minority of the modalities come from other rows of the fold, and which.
+
+    Draws are dealt out by the `ranks` of the names, so the modalities' order does not matter.
+    """
     rng = np.random.default_rng(0)
     repeats = min(10, -(-SIMULATED_ROWS // sum(len(fold[0]) for fold in folds)))
     parts = []
     for scores, profiles, present in [*folds] * repeats:
         n, count = present.shape
         how_many = rng.integers(1, max(1, (count - 1) // 2), (n, 1), endpoint=True)
-        swapped = (rng.random((n, count)).argsort(axis=1) < how_many) & (n > 1)
-        rows = (np.arange(n)[:, None] + swapped * rng.integers(1, max(n, 2), (n, count))) % n
+        swapped = (rng.random((n, count)).argsort(axis=1)[:, ranks] < how_many) & (n > 1)
+        rows = (
+            np.arange(n)[:, None] + swapped * rng.integers(1, max(n, 2), (n, count))[:, ranks]
+        ) % n
         pick = rows, np.arange(count)
         mixed = Opinions.of(scores[pick], profiles[pick], present[pick].astype(float))
         parts.append((mixed.scores, mixed.cosines, mixed.trust, swapped))

@@ -48,7 +48,7 @@ class Consensus(fk.Weighter):
             folds.append(tuple(map(np.concatenate, zip(*parts, strict=True))))
         labels = np.concatenate([fold.labels for fold in context.folds])
         ranges = Ranges.of(np.concatenate(seen), np.concatenate([fold[2] for fold in folds]))
-        agreement = Agreement.of(folds, labels, self.swap_rate)
+        agreement = Agreement.of(folds, labels, self.swap_rate, context.names)
         health = {
             "columns": [attrs.asdict(columns) for columns in columns_of(context.training)],
             "ranges": attrs.asdict(ranges),
