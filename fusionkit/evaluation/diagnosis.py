@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from fusionkit._typing import Array
-from fusionkit.estimators.decision_fusion import DecisionFusion
+from fusionkit.estimators.voting.decision_fusion import DecisionFusion
 from fusionkit.evaluation.comparison import (
     Records,
     by_rank,

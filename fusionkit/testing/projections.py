@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from fusionkit._typing import Array
-from fusionkit.estimators.feature_fusion import FeatureFusion
+from fusionkit.estimators.projecting.feature_fusion import FeatureFusion
 from fusionkit.interfaces import Projection
 from fusionkit.registry import make_projection
 from fusionkit.testing.data import labelled

@@ -2,8 +2,8 @@ import numpy as np
 
 import fusionkit as fk
 from fusionkit.engine import context as contexts
+from fusionkit.estimators.coding.training import Training
 from fusionkit.estimators.folds import splits
-from fusionkit.estimators.training import Training
 from tests.datasets import blobs
 
 

@@ -15,8 +15,8 @@ from sklearn.pipeline import make_pipeline
 
 import fusionkit as fk
 from fusionkit.discovery import BASES, BUILT_IN
-from fusionkit.estimators.learned_atoms import LearnedAtoms
-from fusionkit.estimators.task_driven import TaskDrivenAtoms
+from fusionkit.estimators.coding.learned_atoms import LearnedAtoms
+from fusionkit.estimators.coding.task_driven import TaskDrivenAtoms
 from fusionkit.io.archive import VERSION
 from fusionkit.io.values import Encoder
 from fusionkit.registry import make, registry

@@ -16,7 +16,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from fusionkit.engine.codes import Codes
-from fusionkit.estimators.explanation import Explanation
+from fusionkit.estimators.coding.explanation import Explanation
 from fusionkit.estimators.partitioned import tables_of
 from fusionkit.estimators.partitioned.cutting import cut
 from fusionkit.views import Views

@@ -52,7 +52,7 @@ class Greedy(fk.Solver):
                 break
             support[rows], best[rows] = chosen[better], misfit[better]
             part, slopes = part[better], fk.take_rows(slopes, better)
-        codes = _fit(problem, support, 1e-10)
+        codes = _fit(problem, support, 1e-7)  # a smaller ridge would magnify rounding
         return fk.Codes.from_dense(codes, converged=~np.isin(np.arange(n), rows))
 
 

@@ -12,12 +12,12 @@ from fusionkit._typing import Array
 from fusionkit.engine.codes import Codes
 from fusionkit.engine.engine import relative
 from fusionkit.engine.state import State
-from fusionkit.estimators.decision import softmax
-from fusionkit.estimators.explanation import Explanation
+from fusionkit.estimators.coding.decision import softmax
+from fusionkit.estimators.coding.explanation import Explanation
+from fusionkit.estimators.coding.pipeline import Pipeline
+from fusionkit.estimators.coding.rejection import REASONS, UNKNOWN
 from fusionkit.estimators.labels import ScoreMixin, with_rejections
 from fusionkit.estimators.partitioned import accepts_dask
-from fusionkit.estimators.pipeline import Pipeline
-from fusionkit.estimators.rejection import REASONS, UNKNOWN
 from fusionkit.memory import require_memory
 from fusionkit.views import Views
 

@@ -13,19 +13,19 @@ from sklearn.utils import Tags
 from fusionkit.engine.problem import DEFAULT_TOL
 from fusionkit.engine.ridge import even_sample
 from fusionkit.estimators.base import ComponentEstimator
-from fusionkit.estimators.classifier import DEFAULT_ALPHA, FusionClassifier
-from fusionkit.estimators.inputs import ViewsInputMixin
-from fusionkit.estimators.pipeline import Pipeline
-from fusionkit.estimators.prediction import PredictionMixin
-from fusionkit.estimators.preprocessing import Preprocessing, make_preprocessing
-from fusionkit.estimators.search import (
+from fusionkit.estimators.coding.classifier import DEFAULT_ALPHA, FusionClassifier
+from fusionkit.estimators.coding.pipeline import Pipeline
+from fusionkit.estimators.coding.prediction import PredictionMixin
+from fusionkit.estimators.coding.preprocessing import Preprocessing, make_preprocessing
+from fusionkit.estimators.coding.search import (
     CODING_STEPS,
     CodingLosses,
     PreprocessingLosses,
     Search,
     Settings,
 )
-from fusionkit.estimators.training import Training
+from fusionkit.estimators.coding.training import Training
+from fusionkit.estimators.inputs import ViewsInputMixin
 from fusionkit.interfaces import Prior, Solver, Weighter
 from fusionkit.registry import make_prior, make_solver, make_weighter
 

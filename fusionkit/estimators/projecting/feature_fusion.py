@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fusionkit._typing import Array
 from fusionkit.estimators.partitioned import accepts_dask
-from fusionkit.estimators.projecting import ProjectingEstimator
+from fusionkit.estimators.projecting.base import ProjectingEstimator
 from fusionkit.interfaces import Projection
 from fusionkit.messages import unknown
 from fusionkit.registry import make_projection

@@ -13,7 +13,7 @@ from fusionkit.engine.dictionary import Samples
 from fusionkit.engine.engine import Engine, rows_per_batch
 from fusionkit.engine.problem import Problem
 from fusionkit.engine.sensitivity import atom_gradients
-from fusionkit.estimators.learned_atoms import (
+from fusionkit.estimators.coding.learned_atoms import (
     LearnedAtoms,
     dense_rows,
     dictionary_of,

@@ -12,7 +12,7 @@ from fusionkit._typing import Array, Matrix
 from fusionkit.caching import cached_property
 from fusionkit.engine.kernels import Linear, Pairwise, Radial
 from fusionkit.engine.ridge import even_sample
-from fusionkit.estimators.transforms import Embedding, Transform
+from fusionkit.estimators.coding.transforms import Embedding, Transform
 from fusionkit.memory import require_memory
 
 RADIAL = "exponential", "rbf"

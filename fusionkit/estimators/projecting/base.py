@@ -11,10 +11,10 @@ import numpy as np
 from sklearn.utils.multiclass import type_of_target
 
 from fusionkit._typing import Array
-from fusionkit.estimators import order_search
 from fusionkit.estimators.base import ComponentEstimator
 from fusionkit.estimators.inputs import ViewsInputMixin, class_labels
 from fusionkit.estimators.partitioned import is_partitioned
+from fusionkit.estimators.projecting import order_search
 from fusionkit.interfaces import Projection
 from fusionkit.matching import per_row
 from fusionkit.messages import unknown

@@ -13,7 +13,7 @@ from fusionkit.engine.context import FitContext
 from fusionkit.engine.engine import relative
 from fusionkit.engine.ridge import Ridge
 from fusionkit.engine.state import State
-from fusionkit.estimators.reliability import fit_gains, log_shares, usual_gains
+from fusionkit.estimators.coding.reliability import fit_gains, log_shares, usual_gains
 from fusionkit.interfaces import Component
 from fusionkit.messages import unknown
 

@@ -16,15 +16,15 @@ from fusionkit.engine.engine import Engine
 from fusionkit.engine.problem import DEFAULT_TOL
 from fusionkit.engine.ridge import even_sample, most_anchors
 from fusionkit.estimators.base import ComponentEstimator
-from fusionkit.estimators.blueprint import Blueprint
-from fusionkit.estimators.decision import Decision, ReadOut, make_decision
+from fusionkit.estimators.coding.blueprint import Blueprint
+from fusionkit.estimators.coding.decision import Decision, ReadOut, make_decision
+from fusionkit.estimators.coding.pipeline import Pipeline
+from fusionkit.estimators.coding.prediction import PredictionMixin
+from fusionkit.estimators.coding.preprocessing import UNIT_ROWS, Preprocessing, make_preprocessing
+from fusionkit.estimators.coding.recipes import Recipe
+from fusionkit.estimators.coding.rejection import Rejection
+from fusionkit.estimators.coding.training import Training
 from fusionkit.estimators.inputs import ViewsInputMixin
-from fusionkit.estimators.pipeline import Pipeline
-from fusionkit.estimators.prediction import PredictionMixin
-from fusionkit.estimators.preprocessing import UNIT_ROWS, Preprocessing, make_preprocessing
-from fusionkit.estimators.recipes import Recipe
-from fusionkit.estimators.rejection import Rejection
-from fusionkit.estimators.training import Training
 from fusionkit.interfaces import Prior, Solver, Weighter
 from fusionkit.registry import make_prior, make_solver, make_weighter
 from fusionkit.validators import check_number

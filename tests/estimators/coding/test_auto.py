@@ -4,7 +4,7 @@ import pytest
 from sklearn.utils.estimator_checks import check_estimator
 
 import fusionkit as fk
-from fusionkit.estimators import auto
+from fusionkit.estimators.coding import auto
 from tests.datasets import blobs, load, needs_data, split
 
 TRAIN, Y_TRAIN, TEST, Y_TEST = split(*blobs(150, noise=1.5), per_class=15)

@@ -8,7 +8,7 @@ import numpy as np
 from fusionkit._typing import Array
 from fusionkit.engine.context import FitContext
 from fusionkit.engine.state import State
-from fusionkit.estimators.decision import Decision
+from fusionkit.estimators.coding.decision import Decision
 
 REASONS = np.array(["", "unknown class", "empty code", "no modality"])
 UNKNOWN, EMPTY_CODE, NO_MODALITY = 1, 2, 3

@@ -11,9 +11,9 @@ from scipy import sparse
 
 from fusionkit._typing import Array, Matrix
 from fusionkit.engine.dictionary import dense
-from fusionkit.estimators.recipes import RADIAL, Recipe, positive_basis
-from fusionkit.estimators.training import Training
-from fusionkit.estimators.transforms import Embedding
+from fusionkit.estimators.coding.recipes import RADIAL, Recipe, positive_basis
+from fusionkit.estimators.coding.training import Training
+from fusionkit.estimators.coding.transforms import Embedding
 from fusionkit.interfaces import Component
 from fusionkit.memory import require_memory
 from fusionkit.messages import unknown

@@ -9,8 +9,8 @@ from sklearn.preprocessing import normalize
 
 import fusionkit as fk
 from fusionkit.engine.engine import Engine
-from fusionkit.estimators.learned_atoms import LearnedAtoms, dictionary_of
-from fusionkit.estimators.task_driven import TaskDrivenAtoms, loss_and_gradients
+from fusionkit.estimators.coding.learned_atoms import LearnedAtoms, dictionary_of
+from fusionkit.estimators.coding.task_driven import TaskDrivenAtoms, loss_and_gradients
 from tests.coding import LABELS, RidgeJoint, as_samples, prior_named, small_case
 from tests.datasets import blobs
 

@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 import fusionkit as fk
-from fusionkit.estimators.voters import KernelSVM, SparseLogistic
+from fusionkit.estimators.voting.voters import KernelSVM, SparseLogistic
 from tests.datasets import blobs
 
 X, y = blobs(90, noise=1.5)

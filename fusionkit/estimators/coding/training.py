@@ -11,10 +11,10 @@ from sklearn.utils.multiclass import unique_labels
 
 from fusionkit._typing import Array
 from fusionkit.engine.dictionary import stacked
+from fusionkit.estimators.coding.recipes import Recipe
+from fusionkit.estimators.coding.transforms import Preprocessor
 from fusionkit.estimators.folds import MAX_HELD_OUT, N_FOLDS, copies, splits
 from fusionkit.estimators.inputs import class_labels
-from fusionkit.estimators.recipes import Recipe
-from fusionkit.estimators.transforms import Preprocessor
 from fusionkit.matching import per_row
 from fusionkit.memory import require_memory
 from fusionkit.views import Batch, Views

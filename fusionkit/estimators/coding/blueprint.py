@@ -14,9 +14,9 @@ from fusionkit.engine.dictionary import Dictionary, Samples
 from fusionkit.engine.engine import Engine, check_pair
 from fusionkit.engine.ridge import even_sample
 from fusionkit.engine.tasks import spread
-from fusionkit.estimators.recipes import Recipe
-from fusionkit.estimators.training import Training
-from fusionkit.estimators.transforms import Preprocessor
+from fusionkit.estimators.coding.recipes import Recipe
+from fusionkit.estimators.coding.training import Training
+from fusionkit.estimators.coding.transforms import Preprocessor
 from fusionkit.interfaces import Prior, Solver, Weighter
 
 

@@ -12,9 +12,9 @@ from fusionkit._typing import Array
 from fusionkit.engine.codes import Codes
 from fusionkit.engine.engine import Engine, relative, rows_per_batch, warn_unconverged
 from fusionkit.engine.state import State
-from fusionkit.estimators.decision import Decision
-from fusionkit.estimators.rejection import UNKNOWN, Rejection
-from fusionkit.estimators.transforms import Preprocessor
+from fusionkit.estimators.coding.decision import Decision
+from fusionkit.estimators.coding.rejection import UNKNOWN, Rejection
+from fusionkit.estimators.coding.transforms import Preprocessor
 from fusionkit.matching import checked_weights
 from fusionkit.threads import map_batches
 from fusionkit.views import Batch, Views

@@ -15,7 +15,7 @@ from fusionkit._typing import Array, Matrix
 from fusionkit.estimators.base import ComponentEstimator
 from fusionkit.estimators.inputs import ViewsInputMixin, class_labels
 from fusionkit.estimators.probabilities import ProbabilitiesMixin
-from fusionkit.estimators.voters import KernelSVM, SparseLogistic, column_variances
+from fusionkit.estimators.voting.voters import KernelSVM, SparseLogistic, column_variances
 from fusionkit.messages import unknown
 from fusionkit.registry import make_method
 from fusionkit.views import Batch, Views

@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin
 
 from fusionkit._typing import Array
 from fusionkit.estimators.probabilities import ProbabilitiesMixin
-from fusionkit.estimators.projecting import ProjectingEstimator
+from fusionkit.estimators.projecting.base import ProjectingEstimator
 from fusionkit.interfaces import Projection
 from fusionkit.subspace.gallery import UNSEEN, Gallery, shares
 from fusionkit.views import Views

@@ -13,12 +13,12 @@ from fusionkit._typing import Array
 from fusionkit.engine.context import FitContext, HeldOut
 from fusionkit.engine.dictionary import Dictionary
 from fusionkit.engine.tasks import spread
-from fusionkit.estimators.blueprint import Blueprint
-from fusionkit.estimators.decision import evidence
-from fusionkit.estimators.preprocessing import Preprocessing
-from fusionkit.estimators.recipes import Recipe
-from fusionkit.estimators.reliability import fit_gains, log_shares
-from fusionkit.estimators.training import Training
+from fusionkit.estimators.coding.blueprint import Blueprint
+from fusionkit.estimators.coding.decision import evidence
+from fusionkit.estimators.coding.preprocessing import Preprocessing
+from fusionkit.estimators.coding.recipes import Recipe
+from fusionkit.estimators.coding.reliability import fit_gains, log_shares
+from fusionkit.estimators.coding.training import Training
 from fusionkit.registry import make_prior
 
 Settings = dict[str, Any]

@@ -1,0 +1,1 @@
+"""`FusionClassifier` and `auto`, with the parts that come before and after coding."""

@@ -1,0 +1,1 @@
+"""`FeatureFusion`, and the nearest-neighbour classifier on its features."""

@@ -1,0 +1,1 @@
+"""`DecisionFusion`, and the classifiers that its presets vote with."""
