@@ -3,6 +3,8 @@
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+import fusionkit as fk
+from fusionkit.views import Batch
 from tests.benchmarks.cases import cases
 from tests.benchmarks.peers import ACCURACY, PEERS
 from tests.benchmarks.timing import seconds
@@ -62,6 +64,17 @@ def limits():
     return table
 
 
+def _solve_alone(model, rows):
+    """The median seconds that the solver takes for one row."""
+    engine = model.engine_
+    samples = model.preprocessor_.transform(Batch.of(rows))
+    batch = fk.Problem.of(engine.atoms.dictionary, samples, engine.alpha)
+    problems = iter([batch[row : row + 1] for row in range(len(rows))])
+    return seconds(
+        lambda: engine.solver.solve(next(problems), engine.prior, None), repeats=len(rows)
+    )
+
+
 def threads_and_latency():
     """Milliseconds a row on one and two threads, and for a row given alone."""
     table = []
@@ -75,6 +88,10 @@ def threads_and_latency():
         alone = seconds(lambda m, rest: m.predict(next(rest)), two, singles, repeats=201)
         table.append(
             {"case": case.name, "one thread": 1e3 * serial, "two threads": 1e3 * parallel}
-            | {"gain": serial / parallel, "one row alone": 1e3 * alone}
+            | {
+                "gain": serial / parallel,
+                "one row alone": 1e3 * alone,
+                "its solve": 1e3 * _solve_alone(two, rows[:201]),
+            }
         )
     return table

@@ -99,11 +99,11 @@ def signed_power(matrix: Matrix, power: float) -> Matrix:
 
 def unit_rows(matrix: Matrix, peaks: Array) -> Matrix:
     """A copy with rows of unit length. `peaks` are the rows' largest magnitudes."""
-    peaks = np.where(peaks > 0, peaks, 1)
-    if np.any((peaks < SAFE_TO_SQUARE[0]) | (peaks > SAFE_TO_SQUARE[1])):
-        matrix = _divide_rows(matrix, peaks)
+    if not SAFE_TO_SQUARE[0] < peaks.min(initial=1) <= peaks.max(initial=1) < SAFE_TO_SQUARE[1]:
+        unsafe = (peaks > 0) & ((peaks < SAFE_TO_SQUARE[0]) | (peaks > SAFE_TO_SQUARE[1]))
+        matrix = _divide_rows(matrix, np.where(unsafe, peaks, 1))
     lengths = np.sqrt(Linear().diagonal(matrix))
-    return _divide_rows(matrix, np.where(lengths > 0, lengths, 1))
+    return _divide_rows(matrix, lengths + (lengths == 0))
 
 
 def _divide_rows(matrix: Matrix, divisors: Array) -> Matrix:

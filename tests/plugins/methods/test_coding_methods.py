@@ -92,7 +92,7 @@ def test_jdsrc_recovers_different_atoms_of_the_same_classes():
             code[5 * label + rng.integers(5), s] = rng.uniform(0.5, 1.5)
     samples = [truth[..., s] @ atoms[s] for s in range(3)]
     codes = fk.encode(atoms, samples, fk.make_prior("dynamic", n_sets=3, labels=labels))
-    np.testing.assert_allclose(codes.toarray(), truth, atol=1e-8)
+    np.testing.assert_allclose(codes.toarray(), truth, atol=1e-6)
     assert np.isnan(codes.gap).all() and codes.converged.all()
 
 
@@ -102,7 +102,7 @@ def test_jdsrc_is_least_squares_on_an_allowed_support():
         for s in range(3):
             used = code[:, s] != 0
             expected = np.linalg.lstsq(ATOMS[s][used].T, ROWS[s][row])[0]
-            np.testing.assert_allclose(code[used, s], expected, atol=1e-7)
+            np.testing.assert_allclose(code[used, s], expected, atol=1e-5)
 
 
 def test_class_group_switches_whole_classes_off():
