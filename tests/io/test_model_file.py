@@ -15,6 +15,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from threadpoolctl import threadpool_limits
 
 import fusionkit as fk
 from fusionkit.io import ModelFileError
@@ -39,17 +40,20 @@ def test_every_method_predicts_the_same_in_a_new_process(tmp_path):
         for name in [*fk.available("methods"), "elastic+possibilistic"]:
             model = fk.make_method(name).fit(X, np.array(["a", "007", "é"])[y])
             fk.save(model, tmp_path / f"{name}.fkm")
-            expected[name] = [model.predict(rows).tolist(), model.predict_proba(rows).tolist()]
+            with threadpool_limits(1):  # the last bits depend on how threads split the rows
+                expected[name] = [model.predict(rows).tolist(), model.predict_proba(rows).tolist()]
     finally:
         registry.cache_clear()
     script = """
         import json, pathlib
         import numpy as np
+        from threadpoolctl import threadpool_limits
         import fusionkit as fk
 
         X = dict(np.load("rows.npz"))
         models = {path.stem: fk.load(path) for path in pathlib.Path().glob("*.fkm")}
         fk.save(models["elastic+possibilistic"], "packaged")
+        threadpool_limits(1)
         answers = {name: [m.predict(X), m.predict_proba(X)] for name, m in models.items()}
         print(json.dumps(answers, default=np.ndarray.tolist))
     """

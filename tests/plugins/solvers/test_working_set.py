@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import fusionkit as fk
 from tests.datasets import blobs
+from tests.packages import run_script
 from tests.plugins.solvers.test_against_cvxpy import random_groups
 
 
@@ -69,3 +70,14 @@ def test_a_prox_that_gives_nan_is_reported():
     X, _ = blobs()
     with pytest.warns(ConvergenceWarning):
         assert not fk.encode(X[:40], X[40:], Poisoned()).converged.any()
+
+
+def test_freshly_compiled_and_cached_code_agree_to_the_last_bit(tmp_path):
+    script = """
+        import fusionkit as fk
+
+        X, _ = fk.load_digit_regions()
+        print(fk.encode(X[:100], X[100:110], "tree", alpha=10).values.tobytes().hex())
+    """
+    compiling, cached = (run_script(tmp_path, script, NUMBA_CACHE_DIR=str(tmp_path)) for _ in "ab")
+    assert compiling == cached

@@ -12,10 +12,11 @@ FINGERPRINT = hashlib.sha256(
     b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 ).hexdigest()
 
-# NaN and inf keep their meaning; sums may be reordered, so that they vectorise.
+# No flag may change a value. The process that compiles and those that load the cache run
+# differently optimised copies of a subroutine, and must agree to the last bit.
 OPTIONS: dict[str, Any] = {
     "nogil": True,
-    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+    "fastmath": {"nsz"},
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }

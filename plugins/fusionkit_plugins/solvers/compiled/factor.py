@@ -10,7 +10,15 @@ import numpy as np
 
 from fusionkit import Array
 from fusionkit_plugins.solvers.compiled import subroutine
-from fusionkit_plugins.solvers.compiled.lanes import WIDTH, filled, load, row_sums, spread, store
+from fusionkit_plugins.solvers.compiled.lanes import (
+    WIDTH,
+    filled,
+    fma,
+    load,
+    row_sums,
+    spread,
+    store,
+)
 
 BLOCK = WIDTH * WIDTH
 
@@ -39,14 +47,14 @@ def _product(across: int, along: int) -> Any:
             s6, s7 = load(out, o + 6 * WIDTH), load(out, o + 7 * WIDTH)
             for j in range(depth):
                 row, a = load(right, start + j * WIDTH), at + i * across + j * along
-                s0 += spread(left, a) * row
-                s1 += spread(left, a + across) * row
-                s2 += spread(left, a + 2 * across) * row
-                s3 += spread(left, a + 3 * across) * row
-                s4 += spread(left, a + 4 * across) * row
-                s5 += spread(left, a + 5 * across) * row
-                s6 += spread(left, a + 6 * across) * row
-                s7 += spread(left, a + 7 * across) * row
+                s0 = fma(spread(left, a), row, s0)
+                s1 = fma(spread(left, a + across), row, s1)
+                s2 = fma(spread(left, a + 2 * across), row, s2)
+                s3 = fma(spread(left, a + 3 * across), row, s3)
+                s4 = fma(spread(left, a + 4 * across), row, s4)
+                s5 = fma(spread(left, a + 5 * across), row, s5)
+                s6 = fma(spread(left, a + 6 * across), row, s6)
+                s7 = fma(spread(left, a + 7 * across), row, s7)
             store(out, o, s0)
             store(out, o + WIDTH, s1)
             store(out, o + 2 * WIDTH, s2)
@@ -110,7 +118,7 @@ def append_panel(
         ratios = load(scratch, line) * load(scratch, schur + i * WIDTH) * filled(scratch, 1 / pivot)
         for row in range(WIDTH):
             at = (triangle if row <= i else schur) + row * WIDTH
-            store(scratch, at, load(scratch, at) + spread(scratch, at + i) * ratios)
+            store(scratch, at, fma(spread(scratch, at + i), ratios, load(scratch, at)))
     for row in range(WIDTH):
         lanes = load(scratch, triangle + row * WIDTH) * load(scratch, line + WIDTH)
         store(scratch, triangle + row * WIDTH, lanes)
@@ -128,13 +136,13 @@ def apply_inverse(factor: Array, size: int, vector: Array, scratch: Array) -> No
         s0 = s1 = s2 = s3 = filled(factor, 0)
         for j in range(0, rows, 4):
             at = panel + j * WIDTH
-            s0 += spread(vector, j) * load(factor, at)
-            s1 += spread(vector, j + 1) * load(factor, at + WIDTH)
-            s2 += spread(vector, j + 2) * load(factor, at + 2 * WIDTH)
-            s3 += spread(vector, j + 3) * load(factor, at + 3 * WIDTH)
+            s0 = fma(spread(vector, j), load(factor, at), s0)
+            s1 = fma(spread(vector, j + 1), load(factor, at + WIDTH), s1)
+            s2 = fma(spread(vector, j + 2), load(factor, at + 2 * WIDTH), s2)
+            s3 = fma(spread(vector, j + 3), load(factor, at + 3 * WIDTH), s3)
         half = (s0 + s1) + (s2 + s3)
         for at in range(0, rows * WIDTH, WIDTH):
-            store(scratch, at, load(scratch, at) + load(factor, panel + at) * half)
+            store(scratch, at, fma(load(factor, panel + at), half, load(scratch, at)))
         panel += rows * WIDTH
     for j in range(0, size, WIDTH):
         store(vector, j, row_sums(scratch, j * WIDTH))

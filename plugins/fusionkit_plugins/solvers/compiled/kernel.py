@@ -9,6 +9,7 @@ from numba import types
 
 from fusionkit import Array
 from fusionkit_plugins.solvers.compiled import FINGERPRINT, OPTIONS
+from fusionkit_plugins.solvers.compiled.lanes import array_sum
 from fusionkit_plugins.solvers.compiled.rounds import solve_sample
 from fusionkit_plugins.solvers.compiled.structures import DENSE, SPARSE, Sample, Settings, Workspace
 
@@ -63,18 +64,17 @@ def kernel(dtype: type) -> Any:
         for row in range(n_samples):
             for atom in range(padded):
                 lengths[atom] = settings.ridge
-            total = 0.0
             for s in range(n_modalities):
                 weight = weights[row, s]
                 for atom in range(n_atoms):
                     # Rounding drops the last bits, which BLAS lets depend on the batch.
                     weighted[s, atom] = weight * grams.dtype.type(correlations[s, row, atom])
                     lengths[atom] += weight * diagonals[s, atom]
-                    total += weight * diagonals[s, atom]
                 for atom in range(n_atoms, padded):
                     weighted[s, atom] = 0.0
+            usual = array_sum(lengths) / n_atoms or 1.0
             for atom in range(padded):
-                lengths[atom] = lengths[atom] or total / n_atoms or 1.0
+                lengths[atom] = lengths[atom] if lengths[atom] > 0 else usual
             first, last = start_offsets[row], start_offsets[row + 1]
             for j in range(last - first):
                 atoms[j] = start_atoms[first + j]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
+from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from fusionkit import Array
@@ -111,7 +112,7 @@ def _define(operation: Any, instruction: str) -> None:
         return lambda left, right: left if isinstance(left, Lanes) and left == right else None
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return getattr(builder, instruction)(*args, flags=["contract"])
+        return getattr(builder, instruction)(*args)
 
     type_callable(operation)(typer)
     lower_builtin(operation, Lanes, Lanes)(build)
@@ -120,6 +121,18 @@ def _define(operation: Any, instruction: str) -> None:
 for _operation, _instruction in [("add", "fadd"), ("sub", "fsub"), ("mul", "fmul")]:
     _define(getattr(operator, _operation), _instruction)
     _define(getattr(operator, f"i{_operation}"), _instruction)
+
+
+@intrinsic
+def fma(_: Any, left: Any, right: Any, addend: Any) -> Any:
+    """``left * right + addend``, in one instruction where the machine has it."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        name = f"llvm.fmuladd.v{WIDTH}f{left.dtype.bitwidth}"
+        kind = ir.FunctionType(args[0].type, [args[0].type] * 3)
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+    return left(left, left, left), build
 
 
 @intrinsic
@@ -162,6 +175,15 @@ def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
 
 
 @subroutine
+def array_sum(array: Array) -> float:
+    """The sum of an array whose length is a multiple of sixteen."""
+    sums = filled(array, 0)
+    for at in range(0, len(array), WIDTH):
+        sums += load(array, at)
+    return total(sums)
+
+
+@subroutine
 def combine_rows(out: Array, matrix: Array, starts: Array, factors: Array, count: int) -> None:
     """Set `out` to the sum of `count` rows of `matrix`, each times its factor.
 
@@ -178,7 +200,7 @@ def combine_rows(out: Array, matrix: Array, starts: Array, factors: Array, count
         r0, r1, r2, r3 = starts[j], starts[j + 1], starts[j + 2], starts[j + 3]
         r4, r5, r6, r7 = starts[j + 4], starts[j + 5], starts[j + 6], starts[j + 7]
         for at in range(0, len(out), WIDTH):
-            part = load(out, at) + f0 * load(matrix, r0 + at) + f1 * load(matrix, r1 + at)
-            part = part + f2 * load(matrix, r2 + at) + f3 * load(matrix, r3 + at)
-            part = part + f4 * load(matrix, r4 + at) + f5 * load(matrix, r5 + at)
-            store(out, at, part + f6 * load(matrix, r6 + at) + f7 * load(matrix, r7 + at))
+            part = fma(f1, load(matrix, r1 + at), fma(f0, load(matrix, r0 + at), load(out, at)))
+            part = fma(f3, load(matrix, r3 + at), fma(f2, load(matrix, r2 + at), part))
+            part = fma(f5, load(matrix, r5 + at), fma(f4, load(matrix, r4 + at), part))
+            store(out, at, fma(f7, load(matrix, r7 + at), fma(f6, load(matrix, r6 + at), part)))

@@ -8,7 +8,7 @@ from fusionkit import Array
 from fusionkit_plugins.solvers.compiled import subroutine
 from fusionkit_plugins.solvers.compiled.certificate import column_dots, dual_norm
 from fusionkit_plugins.solvers.compiled.factor import append_panel
-from fusionkit_plugins.solvers.compiled.lanes import WIDTH
+from fusionkit_plugins.solvers.compiled.lanes import WIDTH, array_sum
 from fusionkit_plugins.solvers.compiled.selection import (
     drop_idle,
     fill,
@@ -137,9 +137,9 @@ def solve_sample(
             prox_step(prox, parameters, alpha, iterate, 1 / curvature)
 
         scores = violations(prox, parameters, gradients, alpha, atoms[:size])
-        n_violators, worst = 0, 0.0
+        n_violators, worst = 0, array_sum(scores)
         for atom in range(n_atoms):
-            n_violators, worst = n_violators + (scores[atom] > 0), worst + scores[atom]
+            n_violators += scores[atom] > 0
             scores[atom] /= lengths[atom]
         activity = column_dots(iterate[SPARSE], iterate[SPARSE])
         live, typical, ratio = _summary(iterate, activity, atoms, lengths)
