@@ -1,7 +1,6 @@
 """Each row of the manual's input contract, for the papers' rule and for the default classifier."""
 
 import multiprocessing
-import tracemalloc
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
@@ -14,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import fusionkit as fk
 from tests.datasets import blobs
+from tests.packages import run_script
 
 X, Y = blobs(90, noise=1.2)
 TRAIN, TEST, LABELS = X[:60], X[60:], Y[:60]
@@ -267,22 +267,6 @@ def test_a_job_too_large_is_refused_at_once(model):
         model.explain(endless)
 
 
-def test_prediction_memory_does_not_grow_with_the_rows():
-    model = fk.make_method("jsrc-w", n_jobs=1, alpha=0.3).fit(TRAIN, LABELS)
-    model.predict(TEST)
-
-    def peak(n_rows):
-        rows = {k: v.astype(np.float32)[np.arange(n_rows) % 30] for k, v in TEST.items()}
-        tracemalloc.start()
-        model.predict(rows)
-        used = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return used
-
-    labels_and_flags = 32
-    assert peak(10_240) - peak(1024) < labels_and_flags * 10_240
-
-
 @pytest.mark.parametrize("method", ["jsrc", "svm-sum", "femcc"])
 def test_score_matches_labels_as_fit_does(method):
     train = frames(TRAIN)
@@ -366,3 +350,23 @@ def test_enrolling_loses_neither_a_modality_nor_a_new_threshold():
 def test_nested_searches_on_threads_do_not_deadlock():
     model = fk.make_method("mtsrc-w", prior__weights="cv", n_jobs=2)
     assert model.fit(TRAIN, LABELS).score(TRAIN, LABELS) == 1
+
+
+def test_prediction_memory_does_not_grow_with_the_rows(tmp_path):
+    # In a process of its own, since tracemalloc also counts other tests' background threads.
+    script = """
+        import tracemalloc
+        import fusionkit as fk
+
+        X, y = fk.load_digit_regions()
+        model = fk.make_method("jsrc-w", n_jobs=1, alpha=0.3).fit(X[:60], y[:60])
+        model.predict(X)
+        for n_rows in 1024, 20_480:
+            rows = {k: v.astype("float32")[[i % 256 for i in range(n_rows)]] for k, v in X.items()}
+            tracemalloc.start()
+            model.predict(rows)
+            print(tracemalloc.get_traced_memory()[1])
+            tracemalloc.stop()
+    """
+    few, many = map(int, run_script(tmp_path, script).split())
+    assert many - few < 64 * 20_480  # the labels and flags; a float64 copy of a row takes 512
