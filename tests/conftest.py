@@ -13,7 +13,7 @@ def fresh_registry():
     registry.cache_clear()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")  # so that its threads do not disturb tests that measure memory
 def dask_cluster():
     distributed = pytest.importorskip("distributed")
     with distributed.LocalCluster(
@@ -24,6 +24,6 @@ def dask_cluster():
 
 @pytest.fixture
 def dask_client(dask_cluster):
-    """A client of two worker processes on loopback, which all tests share."""
+    """A client of two worker processes on loopback, which a module's tests share."""
     with dask_cluster.get_client() as client:
         yield client
