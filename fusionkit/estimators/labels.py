@@ -1,4 +1,4 @@
-"""The labels that `predict` returns, and their accuracy."""
+"""The labels and scores that every classifier returns, and their accuracy."""
 
 from __future__ import annotations
 
@@ -24,6 +24,12 @@ def with_rejections(classes: Array, best: Array, rejected: Array, reject_label: 
     else:
         choices = np.append(classes.astype(object), np.asarray(reject_label, dtype=object))
     return choices[np.where(rejected, -1, best)]
+
+
+def decision_scores(probabilities: Array) -> Array:
+    """(n, C) log probabilities; with two classes, the (n,) log odds of the second."""
+    scores = np.log(np.maximum(probabilities, 1e-300))
+    return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
 
 class ScoreMixin:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fusionkit._typing import Array
-from fusionkit.estimators.labels import ScoreMixin, with_rejections
+from fusionkit.estimators.labels import ScoreMixin, decision_scores, with_rejections
 from fusionkit.estimators.partitioned import accepts_dask
 from fusionkit.views import Views
 
@@ -48,8 +48,7 @@ class ProbabilitiesMixin(ScoreMixin):
     @accepts_dask
     def decision_function(self, X: Any) -> Array:
         """(n, C) log probabilities; with two classes, the (n,) log odds of the second."""
-        scores = np.log(np.maximum(self.predict_proba(X), 1e-300))
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+        return decision_scores(self.predict_proba(X))
 
     def _gathered(self, X: Any, keep: Callable[[Array], Array]) -> tuple[Array, Array]:
         """What `keep` takes from each batch's probabilities, and which rows are rejected."""

@@ -16,7 +16,7 @@ from fusionkit.estimators.coding.decision import softmax
 from fusionkit.estimators.coding.explanation import Explanation
 from fusionkit.estimators.coding.pipeline import Pipeline
 from fusionkit.estimators.coding.rejection import REASONS, UNKNOWN
-from fusionkit.estimators.labels import ScoreMixin, with_rejections
+from fusionkit.estimators.labels import ScoreMixin, decision_scores, with_rejections
 from fusionkit.estimators.partitioned import accepts_dask
 from fusionkit.memory import require_memory
 from fusionkit.views import Views
@@ -62,8 +62,7 @@ class PredictionMixin(ScoreMixin):
     @accepts_dask
     def decision_function(self, X: Any, quality: Any = None) -> Array:
         """(n, C) log probabilities; with two classes, the (n,) log odds of the second."""
-        scores = np.log(np.maximum(self.predict_proba(X, quality), 1e-300))
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+        return decision_scores(self.predict_proba(X, quality))
 
     @accepts_dask
     def explain(self, X: Any, quality: Any = None) -> Explanation:
